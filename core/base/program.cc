@@ -1,0 +1,27 @@
+#include "core/base/program.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <new>
+
+#include "core/base/status.h"
+#include "core/base/text.h"
+
+namespace kgserve {
+
+int RunProgram(std::string_view name, absl::FunctionRef<absl::Status()> work) {
+  absl::Status status;
+  try {
+    status = work();
+    if (std::fflush(stdout) != 0) status.Update(absl::ErrnoToStatus(errno, "cannot write the output"));
+  } catch (const std::bad_alloc&) {
+    status = absl::ResourceExhaustedError("out of memory");
+  } catch (const std::exception& error) {
+    status = absl::InternalError(error.what());
+  }
+  if (status.ok()) return 0;
+  fmt::print(stderr, "{}: {}\n", name, Printable(MessageOf(status)));
+  return 1;
+}
+
+}  // namespace kgserve

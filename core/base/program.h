@@ -1,0 +1,17 @@
+#ifndef KGSERVE_CORE_BASE_PROGRAM_H_
+#define KGSERVE_CORE_BASE_PROGRAM_H_
+
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+
+namespace kgserve {
+
+// Runs a program's work and returns its exit code. Any failure, including one to write standard
+// output, becomes a line on standard error and the code 1.
+int RunProgram(std::string_view name, absl::FunctionRef<absl::Status()> work);
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_CORE_BASE_PROGRAM_H_

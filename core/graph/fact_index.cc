@@ -1,0 +1,93 @@
+#include "core/graph/fact_index.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace kgserve {
+namespace {
+
+template <typename Visit>
+void ForEachFact(std::initializer_list<std::span<const Triple>> parts, const Visit& visit) {
+  for (const std::span<const Triple> part : parts) {
+    for (const Triple& triple : part) {
+      if (!triple.HasUnknown()) visit(triple);
+    }
+  }
+}
+
+}  // namespace
+
+FactIndex::FactIndex(int entities, int relations,
+                     std::initializer_list<std::span<const Triple>> parts, ThreadPool& pool)
+    : self_loops_(relations) {
+  pool.ParallelFor(2, [&](int side) { sides_[side] = Link(entities, parts, kSides[side]); });
+  ForEachFact(parts, [&](const Triple& triple) {
+    if (triple.head == triple.tail) self_loops_[triple.relation] = true;
+  });
+}
+
+FactIndex::Adjacency FactIndex::Link(int entities,
+                                     std::initializer_list<std::span<const Triple>> parts,
+                                     Side side) {
+  // A counting sort by anchor, of edges packed as (relation, answer).
+  std::vector<int64_t> cursors(entities + 1);
+  ForEachFact(parts, [&](const Triple& triple) { ++cursors[QuestionOf(triple, side).anchor + 1]; });
+  std::partial_sum(cursors.begin(), cursors.end(), cursors.begin());
+  Buffer<int64_t> edges(cursors.back());
+  ForEachFact(parts, [&](const Triple& triple) {
+    edges[cursors[QuestionOf(triple, side).anchor]++] =
+        int64_t{triple.relation} << 32 | AnswerOf(triple, side);
+  });
+
+  Adjacency adjacency;
+  adjacency.starts.reserve(entities + 1);
+  adjacency.relations.reserve(edges.size());
+  adjacency.answers.reserve(edges.size());
+  auto first = edges.begin();
+  for (int anchor = 0; anchor < entities; ++anchor) {
+    adjacency.starts.push_back(std::ssize(adjacency.answers));
+    const auto last = edges.begin() + cursors[anchor];
+    std::sort(first, last);
+    for (const int64_t edge : std::span(first, std::unique(first, last))) {
+      adjacency.relations.push_back(static_cast<int>(edge >> 32));
+      adjacency.answers.push_back(static_cast<int>(edge));
+    }
+    first = last;
+  }
+  adjacency.starts.push_back(std::ssize(adjacency.answers));
+  return adjacency;
+}
+
+std::span<const int> FactIndex::Answers(const Question& question) const {
+  const Adjacency& edges = Of(question.side);
+  const int* relations = edges.relations.data();
+  const auto [first, last] =
+      std::equal_range(relations + edges.starts[question.anchor],
+                       relations + edges.starts[question.anchor + 1], question.relation);
+  return std::span(edges.answers).subspan(first - relations, last - first);
+}
+
+bool FactIndex::Contains(const Triple& triple) const {
+  return std::ranges::binary_search(Answers(QuestionOf(triple, Side::kTail)), triple.tail);
+}
+
+int64_t FactIndex::Degree(int entity) const {
+  int64_t degree = 0;
+  for (const Adjacency& edges : sides_) degree += edges.starts[entity + 1] - edges.starts[entity];
+  return degree;
+}
+
+void FactIndex::ForEachQuestion(
+    Side side, absl::FunctionRef<void(const Question&, std::span<const int>)> visit) const {
+  const Adjacency& edges = Of(side);
+  for (int anchor = 0; anchor < entities(); ++anchor) {
+    for (int64_t edge = edges.starts[anchor]; edge < edges.starts[anchor + 1];) {
+      const Question question = {anchor, edges.relations[edge], side};
+      const std::span<const int> answers = Answers(question);
+      visit(question, answers);
+      edge += std::ssize(answers);
+    }
+  }
+}
+
+}  // namespace kgserve

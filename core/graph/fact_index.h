@@ -1,0 +1,56 @@
+#ifndef KGSERVE_CORE_GRAPH_FACT_INDEX_H_
+#define KGSERVE_CORE_GRAPH_FACT_INDEX_H_
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <vector>
+
+#include "core/base/matrix.h"
+#include "core/base/thread_pool.h"
+#include "core/graph/triple.h"
+
+namespace kgserve {
+
+// A set of facts, looked up from either end. Immutable; 16 bytes a fact and 16 an entity.
+class FactIndex {
+ public:
+  // The union of `parts`, less any triple with an unknown label.
+  FactIndex(int entities, int relations, std::initializer_list<std::span<const Triple>> parts,
+            ThreadPool& pool);
+
+  int entities() const { return static_cast<int>(sides_[0].starts.size()) - 1; }
+  int relations() const { return static_cast<int>(self_loops_.size()); }
+  int64_t size() const { return std::ssize(sides_[0].answers); }
+
+  // In increasing order.
+  std::span<const int> Answers(const Question& question) const;
+  bool Contains(const Triple& triple) const;
+  // The facts that have `entity` at an end, counting a self-loop twice.
+  int64_t Degree(int entity) const;
+  bool HasSelfLoops(int relation) const { return self_loops_[relation]; }
+
+  // Calls visit(question, answers) for each question of `side` that has an answer.
+  void ForEachQuestion(Side side,
+                       absl::FunctionRef<void(const Question&, std::span<const int>)> visit) const;
+
+ private:
+  // The edges of anchor a are [starts[a], starts[a + 1]), sorted by relation, then answer.
+  struct Adjacency {
+    std::vector<int64_t> starts;
+    Buffer<int> relations;
+    Buffer<int> answers;
+  };
+
+  static Adjacency Link(int entities, std::initializer_list<std::span<const Triple>> parts,
+                        Side side);
+  const Adjacency& Of(Side side) const { return sides_[static_cast<int>(side)]; }
+
+  std::array<Adjacency, 2> sides_;
+  std::vector<bool> self_loops_;
+};
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_CORE_GRAPH_FACT_INDEX_H_

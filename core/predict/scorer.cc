@@ -1,0 +1,172 @@
+#include "core/predict/scorer.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/kernels/rows.h"
+
+namespace kgserve {
+namespace {
+
+// Questions are encoded and searched a chunk at a time, which bounds the memory of a call. A
+// thread encodes a slice of a chunk.
+constexpr int kChunk = 3072;
+constexpr int kSlice = 64;
+
+// Biases may take a quarter as much memory as the entity table, or this much if that is more.
+constexpr size_t kMinBiasBytes = 64 << 20;
+
+size_t BiasCapacity(const Matrix& entities) {
+  return std::max<size_t>(
+      {1, static_cast<size_t>(entities.cols()) / 4, kMinBiasBytes / sizeof(float) / entities.rows()});
+}
+
+template <typename Task>
+std::vector<Question> QuestionsOf(std::span<const Task> tasks) {
+  std::vector<Question> questions;
+  questions.reserve(tasks.size());
+  for (const Task& task : tasks) questions.push_back(task.question);
+  return questions;
+}
+
+}  // namespace
+
+Scorer::Scorer(const Model& model, bool reciprocal, const Weights& weights, ThreadPool& pool)
+    : model_(model),
+      reciprocal_(reciprocal),
+      weights_(weights),
+      pool_(pool),
+      search_(model.projection() != nullptr ? Metric::kDot : model.layout().metric,
+              weights.entities.view(), pool),
+      biases_(BiasCapacity(weights.entities)) {}
+
+std::vector<std::vector<Match>> Scorer::TopK(std::span<const TopKTask> tasks) const {
+  std::vector<std::vector<Match>> results(tasks.size());
+  Encode(QuestionsOf(tasks), [&](std::span<const Query> queries, std::span<const int> indices) {
+    std::vector<ExactSearch::TopKTask> scans;
+    std::vector<int> scanned;
+    for (size_t i = 0; i < queries.size(); ++i) {
+      const TopKTask& task = tasks[indices[i]];
+      if (task.candidates.empty()) {
+        scans.push_back({queries[i], task.filter, task.k});
+        scanned.push_back(indices[i]);
+        continue;
+      }
+      std::vector<Match>& matches = results[indices[i]];
+      for (const int entity : task.candidates) {
+        if (task.filter.Allows(entity)) matches.push_back({entity, 0});
+      }
+      search_.Score(queries[i], matches);
+      KeepBest(task.k, matches);
+    }
+    std::vector<std::vector<Match>> found = search_.TopK(scans);
+    for (size_t i = 0; i < found.size(); ++i) results[scanned[i]] = std::move(found[i]);
+  });
+  return results;
+}
+
+std::vector<Standing> Scorer::Rank(std::span<const RankTask> tasks) const {
+  std::vector<Standing> results(tasks.size());
+  Encode(QuestionsOf(tasks), [&](std::span<const Query> queries, std::span<const int> indices) {
+    std::vector<ExactSearch::RankTask> scans;
+    for (size_t i = 0; i < queries.size(); ++i) {
+      scans.push_back({queries[i], tasks[indices[i]].excluded, tasks[indices[i]].target});
+    }
+    const std::vector<Standing> found = search_.Rank(scans);
+    for (size_t i = 0; i < found.size(); ++i) results[indices[i]] = found[i];
+  });
+  return results;
+}
+
+std::vector<float> Scorer::Score(std::span<const Triple> triples) const {
+  std::vector<Question> questions;
+  for (const Triple& triple : triples) questions.push_back(QuestionOf(triple, Side::kTail));
+  std::vector<float> scores(triples.size());
+  Encode(questions, [&](std::span<const Query> queries, std::span<const int> indices) {
+    for (size_t i = 0; i < queries.size(); ++i) {
+      Match match = {triples[indices[i]].tail, 0};
+      search_.Score(queries[i], {&match, 1});
+      scores[indices[i]] = match.score;
+    }
+  });
+  return scores;
+}
+
+DirectedRelation Scorer::RelationOf(const Question& question) const {
+  return Direct(question, reciprocal_, weights_.relations.rows());
+}
+
+void Scorer::Encode(std::span<const Question> questions, Consumer consume) const {
+  // In relation order, so that an encoder does a relation's share of the work once.
+  std::vector<int> order(questions.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int i) { return std::pair(RelationOf(questions[i]), i); });
+
+  const bool projected = model_.projection() != nullptr;
+  const int width = projected ? model_.layout().entity_width : model_.layout().query_width;
+  Matrix vectors;
+  for (std::span<const int> rest = order; !rest.empty();) {
+    // A chunk also ends before it holds more biases than the cache would.
+    std::vector<Query> queries;
+    std::vector<BiasCache::Bias> biases;
+    for (const int i : rest.first(std::min<size_t>(rest.size(), kChunk))) {
+      const DirectedRelation relation = RelationOf(questions[i]);
+      if (projected && (queries.empty() || relation != RelationOf(questions[rest[queries.size() - 1]]))) {
+        if (biases.size() == BiasCapacity(weights_.entities)) break;
+        biases.push_back(biases_.Get(relation, [&] { return ProjectedBias(relation); }));
+      }
+      queries.emplace_back().bias = projected ? biases.back()->data() : nullptr;
+    }
+    const std::span<const int> chunk = rest.first(queries.size());
+    vectors.Resize(static_cast<int>(chunk.size()), width);
+    pool_.ParallelRanges(vectors.rows(), kSlice, [&](int first, int count) {
+      EncodeSlice(questions, chunk.subspan(first, count), vectors.view().Rows(first, count),
+                  std::span(queries).subspan(first, count));
+    });
+    consume(queries, chunk);
+    rest = rest.subspan(chunk.size());
+  }
+}
+
+void Scorer::EncodeSlice(std::span<const Question> questions, std::span<const int> indices,
+                         MatrixView vectors, std::span<Query> queries) const {
+  Matrix anchors(vectors.rows, weights_.entities.cols());
+  std::vector<Run> runs;
+  for (int i = 0; i < vectors.rows; ++i) {
+    const Question& question = questions[indices[i]];
+    const DirectedRelation relation = RelationOf(question);
+    Convert(weights_.entities[question.anchor], anchors[i]);
+    ExtendRuns(weights_.relations[relation.row], relation.side, runs);
+    queries[i].vector = vectors[i];
+  }
+  thread_local Pass pass;  // Keeps its tape's memory from call to call.
+  pass.anchors = anchors.view();
+  pass.runs = runs;
+  pass.dense = weights_.dense[0];
+  pass.statistics = weights_.statistics[0];
+  const Projection* projection = model_.projection();
+  if (projection == nullptr) return model_.Encode(pass, vectors);
+
+  // -‖q - P(e)‖² = 2 Pᵀ(q)·e - ‖P(e)‖² - ‖q‖²
+  Matrix encoded(vectors.rows, model_.layout().query_width);
+  model_.Encode(pass, encoded.view());
+  for (const Run& run : runs) projection->PullBack(run, run.Of(encoded.view()), run.Of(vectors));
+  for (int i = 0; i < vectors.rows; ++i) {
+    Affine(2, 0, vectors[i]);
+    queries[i].offset = -Dot(encoded[i], encoded[i]);
+  }
+}
+
+Buffer<float> Scorer::ProjectedBias(DirectedRelation relation) const {
+  const ConstMatrixView entities = weights_.entities.view();
+  const Run run = {.side = relation.side, .relation = weights_.relations[relation.row]};
+  Buffer<float> bias(entities.rows + kPanelRows, 0.0F);
+  pool_.ParallelRanges(entities.rows, 512, [&](int first, int count) {
+    Matrix projected(count, model_.layout().query_width);
+    model_.projection()->Project(run, entities.Rows(first, count), projected.view());
+    for (int i = 0; i < count; ++i) bias[first + i] = -Dot(projected[i], projected[i]);
+  });
+  return bias;
+}
+
+}  // namespace kgserve

@@ -1,0 +1,90 @@
+#include "core/search/collectors.h"
+
+#include <algorithm>
+#include <bit>
+#include <functional>
+
+namespace kgserve {
+namespace {
+
+// Keeps memory bounded when brackets settle nothing, as in a table of equal rows.
+constexpr size_t kMaxOpen = 2048;
+
+}  // namespace
+
+TopKCollector::TopKCollector(const ExactSearch& search, const ExactSearch::TopKTask& task,
+                             Probe& probe)
+    : search_(search), task_(task), probe_(probe) {}
+
+void TopKCollector::Collect(int first_entity, uint64_t rows, const PanelBounds& bounds) {
+  for (; rows != 0; rows &= rows - 1) {
+    const int row = std::countr_zero(rows);
+    if (bounds.upper[row] < probe_.floor) continue;
+    open_.push_back({first_entity + row, bounds.upper[row]});
+    RaiseFloor(bounds.lower[row]);
+  }
+  if (open_.size() > kMaxOpen + task_.k) Rescore();
+}
+
+void TopKCollector::RaiseFloor(float lower) {
+  if (!(lower > probe_.floor)) return;
+  if (std::ssize(lower_bounds_) == task_.k) {
+    std::ranges::pop_heap(lower_bounds_, std::greater());
+    lower_bounds_.pop_back();
+  }
+  lower_bounds_.push_back(lower);
+  std::ranges::push_heap(lower_bounds_, std::greater());
+  if (std::ssize(lower_bounds_) == task_.k) probe_.floor = lower_bounds_.front();
+}
+
+void TopKCollector::Absorb(TopKCollector& other) {
+  for (const float lower : other.lower_bounds_) RaiseFloor(lower);
+  open_.insert(open_.end(), other.open_.begin(), other.open_.end());
+  best_.insert(best_.end(), other.best_.begin(), other.best_.end());
+}
+
+void TopKCollector::Rescore() {
+  std::erase_if(open_, [&](const Match& match) { return match.score < probe_.floor; });
+  search_.Score(task_.query, open_);
+  best_.insert(best_.end(), open_.begin(), open_.end());
+  open_.clear();
+  KeepBest(task_.k, best_);
+}
+
+TopKCollector::Result TopKCollector::Finish() {
+  Rescore();
+  return std::move(best_);
+}
+
+RankCollector::RankCollector(const ExactSearch& search, const ExactSearch::RankTask& task,
+                             Probe& probe)
+    : search_(search), task_(task), target_{task.target, 0} {
+  search.Score(task.query, {&target_, 1});
+  probe.floor = probe.ceiling = target_.score;
+}
+
+void RankCollector::Collect(int first_entity, uint64_t rows, const PanelBounds& bounds) {
+  standing_.above += std::popcount(rows & bounds.above_ceiling);
+  for (rows &= ~bounds.above_ceiling; rows != 0; rows &= rows - 1) {
+    open_.push_back({first_entity + std::countr_zero(rows), 0});
+  }
+  if (open_.size() > kMaxOpen) Finish();
+}
+
+void RankCollector::Absorb(RankCollector& other) {
+  const Standing theirs = other.Finish();
+  standing_.above += theirs.above;
+  standing_.tied += theirs.tied;
+}
+
+RankCollector::Result RankCollector::Finish() {
+  search_.Score(task_.query, open_);
+  for (const Match& match : open_) {
+    standing_.above += match.score > target_.score ? 1 : 0;
+    standing_.tied += match.score == target_.score ? 1 : 0;
+  }
+  open_.clear();
+  return standing_;
+}
+
+}  // namespace kgserve

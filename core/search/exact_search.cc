@@ -1,0 +1,154 @@
+#include "core/search/exact_search.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <optional>
+
+#include "core/kernels/scan.h"
+#include "core/kernels/score.h"
+#include "core/search/collectors.h"
+
+namespace kgserve {
+namespace {
+
+// Queries share a pass in teams: large enough that the pass is bound by arithmetic rather than by
+// memory, and small enough that their codes stay in cache.
+constexpr int kMinTeam = 8 * kMaxProbes;
+constexpr int kMaxTeam = 32 * kMaxProbes;
+
+// Threads that split a table claim it in stripes of about this size.
+constexpr int kStripeBytes = 256 << 10;
+// Less work than this, in bytes of codes times queries, is not worth a second thread.
+constexpr int64_t kMinBytesPerThread = 1 << 20;
+
+// Turns a filter into a bit mask for each panel. Panels must come in increasing order.
+class AllowedRows {
+ public:
+  AllowedRows(const Filter& filter, int entities) : filter_(filter), entities_(entities) {}
+
+  uint64_t InPanel(int first) {
+    uint64_t allowed = ~uint64_t{0} >> std::max(0, first + kPanelRows - entities_);
+    const auto forbid = [&](int entity) {
+      if (entity >= first && entity < first + kPanelRows) allowed &= ~(uint64_t{1} << (entity - first));
+    };
+    forbid(filter_.also_excluded);
+    std::span<const int>& excluded = filter_.excluded;
+    for (; !excluded.empty() && excluded[0] < first + kPanelRows; excluded = excluded.subspan(1)) {
+      forbid(excluded[0]);
+    }
+    return allowed;
+  }
+
+ private:
+  Filter filter_;
+  int entities_;
+};
+
+// One thread's pass over some of the panels, for a team of queries.
+template <typename Collector>
+class Sweep {
+ public:
+  template <typename Task>
+  Sweep(const ExactSearch& search, int entities, std::span<const Task> tasks) {
+    probes_.reserve(tasks.size());  // Collectors refer to their probes.
+    collectors_.reserve(tasks.size());
+    for (const Task& task : tasks) {
+      probes_.push_back({QuantizedQuery(task.query.vector), task.query.bias, task.query.offset});
+      collectors_.emplace_back(search, task, probes_.back());
+      allowed_.emplace_back(collectors_.back().filter(), entities);
+    }
+  }
+
+  void Visit(const QuantizedTable& table, int panel) {
+    std::array<PanelBounds, kMaxProbes> bounds;
+    for (size_t first = 0; first < probes_.size(); first += kMaxProbes) {
+      const size_t count = std::min<size_t>(kMaxProbes, probes_.size() - first);
+      BoundPanel(table, panel, {&probes_[first], count}, bounds.data());
+      for (size_t i = 0; i < count; ++i) {
+        const uint64_t reaching = ~bounds[i].below_floor;
+        if (reaching == 0) continue;
+        const int entity = panel * kPanelRows;
+        collectors_[first + i].Collect(entity, reaching & allowed_[first + i].InPanel(entity),
+                                       bounds[i]);
+      }
+    }
+  }
+
+  Collector& collector(int i) { return collectors_[i]; }
+
+ private:
+  std::vector<Probe> probes_;
+  std::vector<Collector> collectors_;
+  std::vector<AllowedRows> allowed_;
+};
+
+}  // namespace
+
+ExactSearch::ExactSearch(Metric metric, ConstMatrixView rows, ThreadPool& pool)
+    : rows_(rows), table_(metric, rows, pool), pool_(pool) {}
+
+template <typename Collector, typename Task>
+std::vector<typename Collector::Result> ExactSearch::Scan(std::span<const Task> tasks) const {
+  std::vector<typename Collector::Result> results(tasks.size());
+  if (tasks.empty()) return results;
+
+  // Threads take whole teams when there are enough to go round, and split the table otherwise.
+  const int total = static_cast<int>(tasks.size());
+  const int threads = pool_.threads();
+  const int rounds = DivideRoundingUp(total, threads * kMaxTeam);
+  const int teams = total >= threads * kMinTeam ? threads * rounds : DivideRoundingUp(total, kMaxTeam);
+  const int stripe = DivideRoundingUp(kStripeBytes, kPanelRows * rows_.cols);
+  const int64_t worth = int64_t{total} * rows_.rows * rows_.cols / kMinBytesPerThread;
+  const auto parts = static_cast<int>(std::clamp<int64_t>(worth, 1, DivideRoundingUp(threads, teams)));
+
+  pool_.ParallelRanges(total, DivideRoundingUp(total, teams), [&](int first, int count) {
+    std::vector<std::optional<Sweep<Collector>>> sweeps(parts);
+    std::atomic<int> next_panel = 0;
+    pool_.ParallelFor(parts, [&](int part) {
+      for (int begin = 0; (begin = next_panel.fetch_add(stripe)) < table_.panels();) {
+        if (!sweeps[part]) sweeps[part].emplace(*this, rows_.rows, tasks.subspan(first, count));
+        const int end = std::min(begin + stripe, table_.panels());
+        for (int panel = begin; panel < end; ++panel) sweeps[part]->Visit(table_, panel);
+      }
+    });
+    for (int i = 0; i < count; ++i) {
+      Collector* merged = nullptr;
+      for (auto& sweep : sweeps) {
+        if (!sweep) continue;
+        if (merged != nullptr) sweep->collector(i).Absorb(*merged);
+        merged = &sweep->collector(i);
+      }
+      results[first + i] = merged->Finish();
+    }
+  });
+  return results;
+}
+
+std::vector<std::vector<Match>> ExactSearch::TopK(std::span<const TopKTask> tasks) const {
+  return Scan<TopKCollector>(tasks);
+}
+
+std::vector<Standing> ExactSearch::Rank(std::span<const RankTask> tasks) const {
+  return Scan<RankCollector>(tasks);
+}
+
+void ExactSearch::Score(const Query& query, std::span<Match> matches) const {
+  constexpr size_t kBlock = 64;
+  std::array<const float*, kBlock> rows;
+  std::array<float, kBlock> scores;
+  for (size_t first = 0; first < matches.size(); first += kBlock) {
+    const std::span<Match> block = matches.subspan(first, std::min(kBlock, matches.size() - first));
+    for (size_t i = 0; i < block.size(); ++i) rows[i] = rows_[block[i].entity].data();
+    ScoreBlock(table_.metric, Reshape(query.vector, 1), std::span(rows).first(block.size()),
+               Reshape(Row(scores).first(block.size()), 1));
+    for (size_t i = 0; i < block.size(); ++i) {
+      float score = scores[i];
+      if (query.bias != nullptr) score = (score + query.bias[block[i].entity]) + query.offset;
+      block[i].score = std::isnan(score) ? -INFINITY : score;
+    }
+  }
+}
+
+}  // namespace kgserve

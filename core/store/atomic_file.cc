@@ -1,0 +1,70 @@
+#include "core/store/atomic_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <random>
+
+#include "absl/cleanup/cleanup.h"
+#include "core/base/status.h"
+
+namespace kgserve {
+namespace {
+
+absl::Status Check(bool succeeded, const std::string& path) {
+  return succeeded ? absl::OkStatus() : absl::ErrnoToStatus(errno, "cannot write " + path);
+}
+
+// Runs `use` on a new file beside `path`, which is removed afterwards unless `use` renamed it.
+template <typename Use>
+absl::Status WithPartialFile(const std::string& path, const Use& use) {
+  struct stat old = {};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (path.empty() || (exists && !S_ISREG(old.st_mode))) {
+    return InvalidArgument("cannot write '{}': it is not a regular file", path);
+  }
+  const std::string partial = fmt::format("{}.{:08x}.partial", path, std::random_device()());
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(partial.c_str(), "wbxe"), std::fclose);
+  KG_RETURN_IF_ERROR(Check(file != nullptr, path));
+  const absl::Cleanup remove = [&] { unlink(partial.c_str()); };
+  // A model holds its graph, so replacing a private file must not make it readable.
+  if (exists) KG_RETURN_IF_ERROR(Check(fchmod(fileno(file.get()), old.st_mode & 0777) == 0, path));
+  return use(file.get(), partial);
+}
+
+// Makes a rename durable. Some file systems cannot, and the file is in place either way.
+void SyncFolderOf(const std::string& path) {
+  const int folder =
+      open(std::filesystem::absolute(path).parent_path().c_str(), O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
+}
+
+}  // namespace
+
+absl::Status WriteAtomically(const std::string& path,
+                             std::span<const std::span<const std::byte>> parts) {
+  return WithPartialFile(path, [&](FILE* file, const std::string& partial) {
+    for (const std::span<const std::byte> part : parts) {
+      KG_RETURN_IF_ERROR(
+          Check(part.empty() || std::fwrite(part.data(), part.size(), 1, file) == 1, path));
+    }
+    KG_RETURN_IF_ERROR(Check(std::fflush(file) == 0 && fsync(fileno(file)) == 0 &&
+                                 std::rename(partial.c_str(), path.c_str()) == 0,
+                             path));
+    SyncFolderOf(path);
+    return absl::OkStatus();
+  });
+}
+
+absl::Status CheckWritable(const std::string& path) {
+  return WithPartialFile(path, [](FILE*, const std::string&) { return absl::OkStatus(); });
+}
+
+}  // namespace kgserve

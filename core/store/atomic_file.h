@@ -1,0 +1,22 @@
+#ifndef KGSERVE_CORE_STORE_ATOMIC_FILE_H_
+#define KGSERVE_CORE_STORE_ATOMIC_FILE_H_
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+#include "absl/status/status.h"
+
+namespace kgserve {
+
+// Writes `parts` to a file beside `path`, syncs it and renames it. Whatever fails, and whenever the
+// machine stops, `path` is either the old file or the whole new one.
+absl::Status WriteAtomically(const std::string& path,
+                             std::span<const std::span<const std::byte>> parts);
+
+// Whether WriteAtomically could start now. Leaves nothing behind.
+absl::Status CheckWritable(const std::string& path);
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_CORE_STORE_ATOMIC_FILE_H_

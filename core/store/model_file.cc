@@ -1,0 +1,133 @@
+#include "core/store/model_file.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "core/base/text.h"
+#include "core/models/registry.h"
+#include "core/store/tensor_file.h"
+
+namespace kgserve {
+
+// Dropout matters only to training, and is recorded with its settings.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelSpec, name, dim, relation_dim, reciprocal)
+
+namespace {
+
+constexpr const char* kFormat = "kgserve-model";
+
+bool AllWithin(const Matrix& matrix, float limit, ThreadPool& pool) {
+  std::atomic<bool> within = true;
+  pool.ParallelRanges(matrix.rows(), 4096, [&](int first, int count) {
+    int64_t outside = 0;
+    for (int row = first; row < first + count; ++row) {
+      for (const float value : matrix[row]) outside += std::abs(value) <= limit ? 0 : 1;
+    }
+    if (outside > 0) within = false;
+  });
+  return within;
+}
+
+void AddLabels(const std::string& name, const Vocabulary& vocabulary, std::vector<Tensor>& tensors) {
+  const auto& [text, offsets] = vocabulary.packed();
+  tensors.push_back({name + ".text", DataType::kU8, {std::ssize(text)}, std::as_bytes(std::span(text))});
+  tensors.push_back(
+      {name + ".offsets", DataType::kI64, {std::ssize(offsets)}, std::as_bytes(std::span(offsets))});
+}
+
+Tensor FactTensor(std::string name, std::span<const Triple> facts) {
+  return {std::move(name), DataType::kI32, {std::ssize(facts), 3}, std::as_bytes(facts)};
+}
+
+absl::StatusOr<Vocabulary> ReadLabels(const TensorFileReader& reader, const std::string& name) {
+  PackedLabels labels;
+  KG_RETURN_IF_ERROR(reader.Read(name + ".text", DataType::kU8, labels.text));
+  KG_RETURN_IF_ERROR(reader.Read(name + ".offsets", DataType::kI64, labels.offsets));
+  if (labels.offsets.size() < 2) return DataLoss("the tensor '{}.offsets' has no labels", name);
+  return Vocabulary::Unpack(std::move(labels));
+}
+
+absl::Status ReadFacts(const TensorFileReader& reader, const std::string& name, const Labels& labels,
+                       std::vector<Triple>& facts) {
+  KG_RETURN_IF_ERROR(reader.Read(name, DataType::kI32, facts));
+  for (const auto [head, relation, tail] : facts) {
+    if (std::min({head, relation, tail}) < 0 || std::max(head, tail) >= labels.entities.size() ||
+        relation >= labels.relations.size()) {
+      return DataLoss("the tensor '{}' has a fact without a label", name);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadMetadata(const TensorFileReader& reader, ModelFile& file) {
+  if (reader.metadata("format") != kFormat) return DataLoss("not a model file");
+  if (reader.metadata("format_version") != std::to_string(kFormatVersion)) {
+    return absl::FailedPreconditionError(
+        fmt::format("the file has format version {}, and this release reads up to {}; upgrade it",
+                    Quoted(reader.metadata("format_version")), kFormatVersion));
+  }
+  file.version = reader.digest();
+  try {
+    nlohmann::json::parse(reader.metadata("model")).get_to(file.spec);
+    file.settings = nlohmann::ordered_json::parse(reader.metadata("settings")).dump();
+    file.metrics = nlohmann::ordered_json::parse(reader.metadata("metrics")).dump();
+  } catch (const nlohmann::json::exception& error) {
+    return DataLoss("the metadata is malformed: {}", Printable(error.what()));
+  }
+  KG_ASSIGN_OR_RETURN(file.model, CreateModel(file.spec));
+  return absl::OkStatus();
+}
+
+absl::Status ReadModel(const std::string& path, ThreadPool& pool, ModelFile& file) {
+  KG_ASSIGN_OR_RETURN(const TensorFileReader reader, TensorFileReader::Open(path, pool));
+  KG_RETURN_IF_ERROR(ReadMetadata(reader, file));
+  KG_ASSIGN_OR_RETURN(file.labels.entities, ReadLabels(reader, "entity_labels"));
+  KG_ASSIGN_OR_RETURN(file.labels.relations, ReadLabels(reader, "relation_labels"));
+  KG_RETURN_IF_ERROR(ReadFacts(reader, "facts.train", file.labels, file.train));
+  KG_RETURN_IF_ERROR(ReadFacts(reader, "facts.valid", file.labels, file.valid));
+
+  const Layout& layout = file.model->layout();
+  const int entities = file.labels.entities.size();
+  const int relations = file.labels.relations.size() * (file.spec.reciprocal ? 2 : 1);
+  Weights& weights = file.weights;
+  KG_RETURN_IF_ERROR(reader.Read("entities", entities, layout.entity_width, weights.entities));
+  KG_RETURN_IF_ERROR(reader.Read("relations", relations, layout.relation_width, weights.relations));
+  KG_RETURN_IF_ERROR(reader.Read("dense", 1, layout.dense_size, weights.dense));
+  KG_RETURN_IF_ERROR(reader.Read("statistics", 1, layout.statistics_size, weights.statistics));
+  if (!IsSound(weights, pool)) return DataLoss("some weights are NaN or beyond {:g}", kMaxWeight);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool IsSound(const Weights& weights, ThreadPool& pool) {
+  return AllWithin(weights.entities, kMaxWeight, pool) &&
+         AllWithin(weights.relations, kMaxWeight, pool) &&
+         AllWithin(weights.dense, kMaxWeight, pool) &&
+         AllWithin(weights.statistics, std::numeric_limits<float>::max(), pool);
+}
+
+absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& path) {
+  std::vector<Tensor> tensors = {
+      TensorOf("entities", file.weights.entities), TensorOf("relations", file.weights.relations),
+      TensorOf("dense", file.weights.dense),       TensorOf("statistics", file.weights.statistics),
+      FactTensor("facts.train", file.train),       FactTensor("facts.valid", file.valid)};
+  AddLabels("entity_labels", file.labels.entities, tensors);
+  AddLabels("relation_labels", file.labels.relations, tensors);
+  const Metadata metadata = {{"format", kFormat},
+                             {"format_version", std::to_string(kFormatVersion)},
+                             {"model", nlohmann::json(file.spec).dump()},
+                             {"settings", file.settings},
+                             {"metrics", file.metrics}};
+  return WriteTensorFile(path, metadata, std::move(tensors));
+}
+
+absl::StatusOr<ModelFile> LoadModel(const std::string& path, ThreadPool& pool) {
+  ModelFile file;
+  KG_RETURN_IF_ERROR(WithContext(path, ReadModel(path, pool, file)));
+  return file;
+}
+
+}  // namespace kgserve

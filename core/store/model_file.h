@@ -1,0 +1,47 @@
+// NAME.kge: all that serving needs, in one file. See docs/model-file.md.
+
+#ifndef KGSERVE_CORE_STORE_MODEL_FILE_H_
+#define KGSERVE_CORE_STORE_MODEL_FILE_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/base/thread_pool.h"
+#include "core/graph/triple.h"
+#include "core/graph/vocabulary.h"
+#include "core/models/model.h"
+
+namespace kgserve {
+
+inline constexpr int kFormatVersion = 1;
+
+// Far beyond any healthy weight, and small enough that scores cannot overflow.
+inline constexpr float kMaxWeight = 1e6F;
+
+// False if any weight is NaN or beyond kMaxWeight.
+bool IsSound(const Weights& weights, ThreadPool& pool);
+
+struct ModelFile {
+  ModelSpec spec;
+  std::unique_ptr<Model> model;
+  Weights weights;
+  Labels labels;
+  std::vector<Triple> train;
+  std::vector<Triple> valid;  // Known facts that came from a validation file.
+  // JSON objects that record how the model was made. Serving does not interpret them.
+  std::string settings = "{}";
+  std::string metrics = "{}";
+  std::string version;  // A short hash of the file; set by loading.
+};
+
+// Replaces `path` atomically, and returns the model's version.
+absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& path);
+
+// Reads the whole file into memory and checks it. An error names the file and the cause.
+absl::StatusOr<ModelFile> LoadModel(const std::string& path, ThreadPool& pool);
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_CORE_STORE_MODEL_FILE_H_

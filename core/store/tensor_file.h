@@ -1,0 +1,89 @@
+// Safetensors files in which every byte is covered by a checksum. See docs/model-file.md.
+
+#ifndef KGSERVE_CORE_STORE_TENSOR_FILE_H_
+#define KGSERVE_CORE_STORE_TENSOR_FILE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/matrix.h"
+#include "core/base/status.h"
+#include "core/base/thread_pool.h"
+
+namespace kgserve {
+
+using Metadata = std::map<std::string, std::string>;
+
+enum class DataType { kI64, kF32, kI32, kU8 };
+
+struct Tensor {
+  std::string name;
+  DataType type;
+  std::vector<int64_t> shape;
+  std::span<const std::byte> bytes;
+};
+
+inline Tensor TensorOf(std::string name, const Matrix& matrix) {
+  return {std::move(name), DataType::kF32, {matrix.rows(), matrix.cols()},
+          std::as_bytes(matrix.values())};
+}
+
+// Replaces `path` atomically. Returns the digest: a short hash of the whole content.
+absl::StatusOr<std::string> WriteTensorFile(const std::string& path, const Metadata& metadata,
+                                            std::vector<Tensor> tensors);
+
+// Damage of any kind is DATA_LOSS. Messages leave it to the caller to name the file.
+class TensorFileReader {
+ public:
+  // Reads and verifies the header. Tensors are verified as they are read, using `pool`.
+  static absl::StatusOr<TensorFileReader> Open(const std::string& path, ThreadPool& pool);
+
+  const std::string& digest() const { return digest_; }
+  // Empty if absent.
+  std::string metadata(const std::string& key) const;
+
+  // Reads a tensor of any length into a vector of whole elements.
+  template <typename T>
+  absl::Status Read(const std::string& name, DataType type, std::vector<T>& out) const {
+    KG_ASSIGN_OR_RETURN(const Entry* entry, Find(name, type));
+    out.resize(entry->size / sizeof(T));
+    return Read(name, *entry, std::as_writable_bytes(std::span(out)));
+  }
+
+  // Reads a matrix that must have the given shape.
+  absl::Status Read(const std::string& name, int rows, int cols, Matrix& out) const;
+
+ private:
+  struct Entry {
+    std::string type;
+    std::vector<int64_t> shape;
+    uint64_t offset = 0;  // From the start of the file.
+    uint64_t size = 0;
+    size_t first_checksum = 0;
+  };
+
+  TensorFileReader(FILE* file, ThreadPool& pool) : file_(file, std::fclose), pool_(&pool) {}
+
+  absl::Status ReadHeader();
+  absl::Status ParseHeader(std::string_view header);
+  absl::Status ReadAt(uint64_t offset, std::span<std::byte> out) const;
+  absl::StatusOr<const Entry*> Find(const std::string& name, DataType type) const;
+  absl::Status Read(const std::string& name, const Entry& entry, std::span<std::byte> out) const;
+
+  std::unique_ptr<FILE, int (*)(FILE*)> file_;
+  ThreadPool* pool_;
+  Metadata metadata_;
+  std::map<std::string, Entry> entries_;
+  std::vector<uint64_t> checksums_;
+  std::string digest_;
+};
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_CORE_STORE_TENSOR_FILE_H_

@@ -1,0 +1,42 @@
+// kgtrain's commands. Results go to standard output, and progress to standard error.
+
+#ifndef KGSERVE_TRAINER_COMMANDS_H_
+#define KGSERVE_TRAINER_COMMANDS_H_
+
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "core/base/thread_pool.h"
+#include "trainer/settings.h"
+
+namespace kgserve {
+
+struct FitCommand {
+  std::string train;
+  std::optional<std::string> valid;
+  std::string out;
+  Choices choices;
+
+  absl::Status Run(ThreadPool& pool) const;
+};
+
+struct EvalCommand {
+  std::string model;
+  std::string test;
+  std::optional<std::string> known;
+  bool json = false;
+
+  absl::Status Run(ThreadPool& pool) const;
+};
+
+struct InspectCommand {
+  std::string model;
+  bool json = false;
+
+  absl::Status Run(ThreadPool& pool) const;
+};
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_TRAINER_COMMANDS_H_

@@ -1,0 +1,64 @@
+#include <nlohmann/json.hpp>
+
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/graph/triple_reader.h"
+#include "core/store/model_file.h"
+#include "trainer/commands.h"
+#include "trainer/evaluate.h"
+
+namespace kgserve {
+namespace {
+
+nlohmann::ordered_json ToJson(const Metrics& metrics, int64_t triples) {
+  return {{"mrr", metrics.mrr},           {"mean_rank", metrics.mean_rank},
+          {"hits_at_1", metrics.hits_at_1}, {"hits_at_3", metrics.hits_at_3},
+          {"hits_at_10", metrics.hits_at_10}, {"triples", triples}};
+}
+
+void PrintJson(const Evaluation& evaluation) {
+  nlohmann::ordered_json json = ToJson(evaluation.overall, evaluation.triples);
+  json["tail"] = ToJson(evaluation.tail, evaluation.triples);
+  json["head"] = ToJson(evaluation.head, evaluation.triples);
+  json["unknown_triples"] = evaluation.unknown_triples;
+  json["without_unknown"] =
+      ToJson(evaluation.without_unknown, evaluation.triples - evaluation.unknown_triples);
+  fmt::print("{}\n", json.dump());
+}
+
+void PrintTable(const Evaluation& evaluation) {
+  const auto print = [](std::string_view name, const Metrics& metrics, int64_t triples) {
+    fmt::print("{:<15} {:>7.4f} {:>10.1f} {:>7.4f} {:>7.4f} {:>8.4f} {:>10}\n", name, metrics.mrr,
+               metrics.mean_rank, metrics.hits_at_1, metrics.hits_at_3, metrics.hits_at_10,
+               WithCommas(triples));
+  };
+  fmt::print("{:<15} {:>7} {:>10} {:>7} {:>7} {:>8} {:>10}\n", "filtered", "MRR", "mean rank",
+             "Hits@1", "Hits@3", "Hits@10", "triples");
+  print("both sides", evaluation.overall, evaluation.triples);
+  print("tail", evaluation.tail, evaluation.triples);
+  print("head", evaluation.head, evaluation.triples);
+  if (evaluation.unknown_triples == 0) return;
+  print("without unknown", evaluation.without_unknown,
+        evaluation.triples - evaluation.unknown_triples);
+  fmt::print("\nTriples with an unknown entity or relation, ranked at chance: {}\n",
+             WithCommas(evaluation.unknown_triples));
+}
+
+}  // namespace
+
+absl::Status EvalCommand::Run(ThreadPool& pool) const {
+  KG_ASSIGN_OR_RETURN(const ModelFile file, LoadModel(model, pool));
+  KG_ASSIGN_OR_RETURN(const std::vector<Triple> triples, ReadTriples(test, file.labels));
+  std::vector<Triple> more;
+  if (known) {
+    KG_ASSIGN_OR_RETURN(more, ReadTriples(*known, file.labels));
+  }
+  const FactIndex truth(file.labels.entities.size(), file.labels.relations.size(),
+                        {file.train, file.valid, triples, more}, pool);
+  const Evaluation evaluation =
+      Evaluate(Scorer(*file.model, file.spec.reciprocal, file.weights, pool), triples, truth);
+  json ? PrintJson(evaluation) : PrintTable(evaluation);
+  return absl::OkStatus();
+}
+
+}  // namespace kgserve

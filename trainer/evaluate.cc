@@ -1,0 +1,106 @@
+#include "trainer/evaluate.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace kgserve {
+namespace {
+
+using Ranker = absl::FunctionRef<std::vector<Standing>(std::span<const Scorer::RankTask>)>;
+
+Metrics Summarize(std::span<const double> ranks) {
+  const auto mean = [&](const auto& value_of) {
+    double sum = 0;
+    for (const double rank : ranks) sum += value_of(rank);
+    return sum / static_cast<double>(std::max<size_t>(1, ranks.size()));
+  };
+  const auto hits_at = [&](int k) { return mean([k](double rank) { return rank <= k ? 1 : 0; }); };
+  return {.mrr = mean([](double rank) { return 1 / rank; }),
+          .mean_rank = mean([](double rank) { return rank; }),
+          .hits_at_1 = hits_at(1),
+          .hits_at_3 = hits_at(3),
+          .hits_at_10 = hits_at(10)};
+}
+
+Evaluation EvaluateWith(Ranker ranker, std::span<const Triple> triples, const FactIndex& truth) {
+  std::vector<Scorer::RankTask> tasks;
+  for (const Side side : kSides) {
+    for (const Triple& triple : triples) {
+      if (triple.HasUnknown()) continue;
+      const Question question = QuestionOf(triple, side);
+      tasks.push_back({question, truth.Answers(question), AnswerOf(triple, side)});
+    }
+  }
+  std::vector<double> ranks;
+  for (const Standing& standing : ranker(tasks)) ranks.push_back(standing.Rank());
+
+  Evaluation evaluation;
+  evaluation.triples = std::ssize(triples);
+  evaluation.unknown_triples = evaluation.triples - std::ssize(ranks) / 2;
+  evaluation.without_unknown = Summarize(ranks);
+  // Tail ranks come first, so chance ranks at both ends make each half one side.
+  const double chance = Standing{.tied = truth.entities() - 1}.Rank();
+  ranks.insert(ranks.begin(), evaluation.unknown_triples, chance);
+  ranks.insert(ranks.end(), evaluation.unknown_triples, chance);
+  evaluation.overall = Summarize(ranks);
+  evaluation.tail = Summarize(std::span(ranks).first(triples.size()));
+  evaluation.head = Summarize(std::span(ranks).last(triples.size()));
+  return evaluation;
+}
+
+class FrequencyRanker {
+ public:
+  explicit FrequencyRanker(const FactIndex& train) : train_(train) {
+    for (const Side side : kSides) {
+      auto& counts = sorted_counts_[static_cast<int>(side)];
+      counts.resize(train.relations());
+      train.ForEachQuestion(Opposite(side), [&](const Question& question, std::span<const int> anchors) {
+        counts[question.relation].push_back(anchors.size());
+      });
+      for (std::vector<size_t>& of_relation : counts) std::ranges::sort(of_relation);
+    }
+  }
+
+  Standing Rank(const Scorer::RankTask& task) const {
+    const Question& question = task.question;
+    const auto count_of = [&](int entity) {
+      return train_.Answers({entity, question.relation, Opposite(question.side)}).size();
+    };
+    const size_t count = count_of(task.target);
+    const std::vector<size_t>& counts = sorted_counts_[static_cast<int>(question.side)][question.relation];
+    const auto [first, last] = std::equal_range(counts.begin(), counts.end(), count);
+    Standing standing = {.above = counts.end() - last,
+                         .tied = (count > 0 ? last - first : train_.entities() - std::ssize(counts)) - 1};
+    for (const int entity : task.excluded) {
+      if (entity == task.target) continue;
+      const size_t other = count_of(entity);
+      standing.above -= other > count ? 1 : 0;
+      standing.tied -= other == count ? 1 : 0;
+    }
+    return standing;
+  }
+
+ private:
+  const FactIndex& train_;
+  // By side and relation: how often each entity that ever answers does so.
+  std::array<std::vector<std::vector<size_t>>, 2> sorted_counts_;
+};
+
+}  // namespace
+
+Evaluation Evaluate(const Scorer& scorer, std::span<const Triple> triples, const FactIndex& truth) {
+  return EvaluateWith([&](auto tasks) { return scorer.Rank(tasks); }, triples, truth);
+}
+
+Evaluation EvaluateBaseline(const FactIndex& train, std::span<const Triple> triples,
+                            const FactIndex& truth) {
+  const FrequencyRanker ranker(train);
+  const auto rank_all = [&](std::span<const Scorer::RankTask> tasks) {
+    std::vector<Standing> standings;
+    for (const Scorer::RankTask& task : tasks) standings.push_back(ranker.Rank(task));
+    return standings;
+  };
+  return EvaluateWith(rank_all, triples, truth);
+}
+
+}  // namespace kgserve

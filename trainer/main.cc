@@ -1,0 +1,72 @@
+#include <CLI/CLI.hpp>
+
+#include "core/base/program.h"
+#include "trainer/commands.h"
+
+namespace kgserve {
+namespace {
+
+CLI::App* AddCommand(CLI::App& app, FitCommand& fit) {
+  CLI::App* command = app.add_subcommand("fit", "Train a model on a file of triples");
+  command->add_option("TRAIN", fit.train, "Head, relation and tail, separated by tabs; may be gzipped")
+      ->required();
+  command->add_option("--out", fit.out, "The model file to write")->type_name("M.kge")->required();
+  command->add_option("--valid", fit.valid, "Triples to validate on; otherwise some are held out")
+      ->type_name("FILE");
+  for (const SettingField& field : SettingFields()) {
+    const std::string key(field.key);
+    const auto choose = [&fit, key](const std::string& text) { fit.choices[key] = text; };
+    command->add_option_function<std::string>("--" + key, choose, field.help)
+        ->type_name(field.form)
+        ->group("Settings (the defaults follow the model and the size of the graph)");
+  }
+  return command;
+}
+
+CLI::App* AddCommand(CLI::App& app, EvalCommand& eval) {
+  CLI::App* command = app.add_subcommand("eval", "Rank test triples: filtered MRR, mean rank, Hits@k");
+  command->add_option("MODEL", eval.model, "The model file")->required();
+  command->add_option("TEST", eval.test, "The triples to rank")->required();
+  command->add_option("--known", eval.known, "More true triples, which do not count as wrong answers")
+      ->type_name("FILE");
+  command->add_flag("--json", eval.json, "Print JSON");
+  return command;
+}
+
+CLI::App* AddCommand(CLI::App& app, InspectCommand& inspect) {
+  CLI::App* command = app.add_subcommand("inspect", "Check a model file and describe it");
+  command->add_option("MODEL", inspect.model, "The model file")->required();
+  command->add_flag("--json", inspect.json, "Print JSON");
+  return command;
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Trains and evaluates link-prediction models.", "kgtrain");
+  app.require_subcommand(1);
+  app.set_version_flag("--version", KGSERVE_VERSION);
+
+  int threads = AvailableCpus();
+  std::function<absl::Status(ThreadPool&)> chosen;
+  const auto add = [&](auto& command) {
+    CLI::App* flags = AddCommand(app, command);
+    flags->add_option("--threads", threads, "Threads to use")->check(CLI::Range(1, 1024))->capture_default_str();
+    flags->callback([&] { chosen = [&](ThreadPool& pool) { return command.Run(pool); }; });
+  };
+  FitCommand fit;
+  EvalCommand eval;
+  InspectCommand inspect;
+  add(fit);
+  add(eval);
+  add(inspect);
+  CLI11_PARSE(app, argc, argv);
+
+  return RunProgram("kgtrain", [&] {
+    ThreadPool pool(threads);
+    return chosen(pool);
+  });
+}
+
+}  // namespace
+}  // namespace kgserve
+
+int main(int argc, char** argv) { return kgserve::Main(argc, argv); }

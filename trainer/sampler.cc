@@ -1,0 +1,77 @@
+#include "trainer/sampler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace kgserve {
+namespace {
+
+// Scales `weights` into chances that sum to `total`. Those that would exceed 1 become 1, and the
+// others share what they leave.
+void ToChances(int total, std::vector<double>& weights) {
+  double scale = 0;
+  for (int certain = -1, before = -2; certain != before;) {
+    before = std::exchange(certain, 0);
+    double rest = 0;
+    for (const double weight : weights) {
+      certain += weight * scale >= 1 ? 1 : 0;
+      rest += weight * scale >= 1 ? 0 : weight;
+    }
+    scale = std::max(scale, (total - certain) / rest);
+  }
+  for (double& weight : weights) weight = std::min(1.0, weight * scale);
+}
+
+}  // namespace
+
+void Sample::Locate(std::span<const int> wanted, std::vector<int>& positions) const {
+  if (wanted.size() < entities.size()) {
+    for (const int entity : wanted) {
+      const auto found = std::ranges::lower_bound(entities, entity);
+      if (found == entities.end() || *found != entity) continue;
+      positions.push_back(static_cast<int>(found - entities.begin()));
+    }
+  } else {
+    for (int i = 0; i < std::ssize(entities); ++i) {
+      if (std::ranges::binary_search(wanted, entities[i])) positions.push_back(i);
+    }
+  }
+}
+
+Sampler::Sampler(const FactIndex& facts, const Settings& settings)
+    : entities_(facts.entities()),
+      size_(SizeFor(entities_, settings)) {
+  if (size_ == entities_ || settings.loss != Loss::kCrossEntropy) return;
+  const double mean_degree = 2 * static_cast<double>(facts.size()) / entities_;
+  std::vector<double> chances(entities_);
+  for (int e = 0; e < entities_; ++e) chances[e] = mean_degree + static_cast<double>(facts.Degree(e));
+  ToChances(size_, chances);
+  cumulative_.resize(entities_ + 1);
+  std::partial_sum(chances.begin(), chances.end(), cumulative_.begin() + 1);
+}
+
+void Sampler::Draw(Rng& rng, Sample& sample) const {
+  sample.entities.resize(size_);
+  sample.corrections.clear();
+  if (size_ == entities_) return std::iota(sample.entities.begin(), sample.entities.end(), 0);
+
+  // One offset for all weighted draws: then an entity is drawn with exactly its chance, never twice.
+  const double offset = rng.Uniform();
+  int least = 0;
+  for (int i = 0; i < size_; ++i) {
+    auto entity = static_cast<int64_t>((i + rng.Uniform()) * entities_ / size_);
+    if (!cumulative_.empty()) {
+      entity = std::ranges::upper_bound(cumulative_, i + offset) - cumulative_.begin() - 1;
+    }
+    entity = std::clamp<int64_t>(entity, least, entities_ - (size_ - i));
+    sample.entities[i] = static_cast<int>(entity);
+    least = sample.entities[i] + 1;
+    if (!cumulative_.empty()) {
+      sample.corrections.push_back(
+          -std::log(static_cast<float>(cumulative_[entity + 1] - cumulative_[entity])));
+    }
+  }
+}
+
+}  // namespace kgserve

@@ -1,0 +1,48 @@
+#ifndef KGSERVE_TRAINER_SAMPLER_H_
+#define KGSERVE_TRAINER_SAMPLER_H_
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "core/base/random.h"
+#include "core/graph/fact_index.h"
+#include "trainer/settings.h"
+
+namespace kgserve {
+
+struct Sample {
+  std::vector<int> entities;  // In increasing order.
+  // To add to their scores, so that a softmax over the sample estimates the one over all entities:
+  // -log of each one's chance to be drawn. Empty if nothing needs correcting.
+  std::vector<float> corrections;
+
+  // Appends where each of `wanted` (in increasing order) stands, if it was drawn.
+  void Locate(std::span<const int> wanted, std::vector<int>& positions) const;
+};
+
+// Chooses the entities that answers are scored against. Thread-safe.
+//
+// Each draw comes from its own stretch of the ids, so a sample is distinct and sorted as drawn, and
+// varies less than independent draws would. A softmax puts most of its mass on popular entities, so
+// for cross-entropy half of the draws go by degree; other losses draw uniformly.
+class Sampler {
+ public:
+  Sampler(const FactIndex& facts, const Settings& settings);
+
+  static int SizeFor(int entities, const Settings& settings) {
+    return settings.candidates == Candidates::kSampled ? std::min(settings.negatives, entities) : entities;
+  }
+  int size() const { return size_; }
+  void Draw(Rng& rng, Sample& sample) const;
+
+ private:
+  int entities_;
+  int size_;
+  // Running sum of each entity's chance, which ends at `size_`. Empty for uniform draws.
+  std::vector<double> cumulative_;
+};
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_TRAINER_SAMPLER_H_

@@ -1,0 +1,63 @@
+#include "client/client.h"
+
+#include <grpcpp/grpcpp.h>
+
+#include "kgserve/v1/link_prediction.grpc.pb.h"
+
+namespace kgserve {
+namespace {
+
+using Stub = v1::LinkPrediction::Stub;
+
+std::unique_ptr<Stub> Connect(const std::string& address) {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);  // The server's limits bound a response.
+  // gRPC obeys http_proxy even for this machine, which would send local queries elsewhere.
+  for (const char* local : {"127.", "localhost:", "[::1]:"}) {
+    if (address.starts_with(local)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  }
+  return v1::LinkPrediction::NewStub(
+      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
+}
+
+}  // namespace
+
+struct Client::Connection {
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                                const Request& request) const {
+    grpc::ClientContext context;
+    context.set_deadline(std::chrono::system_clock::now() + timeout);
+    Response response;
+    const grpc::Status status = ((*stub).*method)(&context, request, &response);
+    if (status.ok()) return response;
+    const std::string prefix =
+        status.error_code() == grpc::UNAVAILABLE ? "no answer from " + address + ": " : "";
+    return absl::Status(static_cast<absl::StatusCode>(status.error_code()), prefix + status.error_message());
+  }
+
+  std::string address;
+  std::chrono::milliseconds timeout;
+  std::unique_ptr<Stub> stub;
+};
+
+Client::Client(const std::string& address, std::chrono::milliseconds timeout)
+    : connection_(std::make_shared<Connection>(Connection{address, timeout, Connect(address)})) {}
+
+absl::StatusOr<v1::PredictResponse> Client::Predict(const v1::PredictRequest& request) const {
+  return connection_->Call(&Stub::Predict, request);
+}
+
+absl::StatusOr<v1::BatchPredictResponse> Client::BatchPredict(const v1::BatchPredictRequest& request) const {
+  return connection_->Call(&Stub::BatchPredict, request);
+}
+
+absl::StatusOr<v1::ScoreResponse> Client::Score(const v1::ScoreRequest& request) const {
+  return connection_->Call(&Stub::Score, request);
+}
+
+absl::StatusOr<v1::ListModelsResponse> Client::ListModels() const {
+  return connection_->Call(&Stub::ListModels, v1::ListModelsRequest());
+}
+
+}  // namespace kgserve

@@ -1,0 +1,46 @@
+// The C++ client of kgserve.
+//
+//   kgserve::Client client("127.0.0.1:50051");
+//   kgserve::v1::PredictRequest request;
+//   request.set_head("Lyon");
+//   request.set_relation("city_in");
+//   absl::StatusOr<kgserve::v1::PredictResponse> response = client.Predict(request);
+
+#ifndef KGSERVE_CLIENT_CLIENT_H_
+#define KGSERVE_CLIENT_CLIENT_H_
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "kgserve/v1/link_prediction.pb.h"
+
+namespace kgserve {
+
+// Blocking calls over one connection, which is made on first use and remade when lost. Thread-safe,
+// and cheap to copy. The proto file says what each call means; a status has the call's gRPC code.
+class Client {
+ public:
+  // A call that takes longer than `timeout` is DEADLINE_EXCEEDED.
+  explicit Client(const std::string& address,
+                  std::chrono::milliseconds timeout = std::chrono::minutes(1));
+
+  absl::StatusOr<v1::PredictResponse> Predict(const v1::PredictRequest& request) const;
+  absl::StatusOr<v1::BatchPredictResponse> BatchPredict(const v1::BatchPredictRequest& request) const;
+  absl::StatusOr<v1::ScoreResponse> Score(const v1::ScoreRequest& request) const;
+  absl::StatusOr<v1::ListModelsResponse> ListModels() const;
+
+ private:
+  struct Connection;
+  std::shared_ptr<const Connection> connection_;
+};
+
+// The failure of one item of a batch.
+inline absl::Status ToStatus(const v1::Error& error) {
+  return {static_cast<absl::StatusCode>(error.code()), error.message()};
+}
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_CLIENT_CLIENT_H_

@@ -1,0 +1,39 @@
+// The API's calls as plain functions from requests to responses, with no transport and no threads
+// of their own. The proto file says what each means.
+
+#ifndef KGSERVE_SERVER_HANDLERS_H_
+#define KGSERVE_SERVER_HANDLERS_H_
+
+#include <span>
+
+#include "absl/status/status.h"
+#include "kgserve/v1/link_prediction.pb.h"
+#include "server/model_set.h"
+
+namespace kgserve {
+
+inline constexpr int kDefaultK = 10;
+inline constexpr int kMaxK = 100'000;
+inline constexpr int kMaxBatchItems = 100'000;
+inline constexpr int kMaxBatchAnswers = 1'000'000;
+inline constexpr int kMaxRequestBytes = 64 << 20;
+
+struct PredictCall {
+  const v1::PredictRequest* request;
+  v1::PredictResponse* response;
+  absl::Status status = {};
+};
+
+// Fills in each call's response or status. Calls to the same model share their passes over it.
+void HandlePredicts(const ModelSet& models, std::span<PredictCall> calls);
+
+absl::Status Handle(const ModelSet& models, const v1::BatchPredictRequest& request,
+                    v1::BatchPredictResponse& response);
+absl::Status Handle(const ModelSet& models, const v1::ScoreRequest& request,
+                    v1::ScoreResponse& response);
+absl::Status Handle(const ModelSet& models, const v1::ListModelsRequest& request,
+                    v1::ListModelsResponse& response);
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_SERVER_HANDLERS_H_

@@ -1,0 +1,138 @@
+#include "server/server.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/grpcpp.h>
+
+#include <charconv>
+#include <chrono>
+#include <vector>
+
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "kgserve/v1/link_prediction.grpc.pb.h"
+#include "server/batcher.h"
+#include "server/handlers.h"
+
+namespace kgserve {
+namespace {
+
+using Context = grpc::CallbackServerContext;
+using Reactor = grpc::ServerUnaryReactor;
+
+constexpr size_t kMaxSharedCalls = 256;
+constexpr auto kShutdownGrace = std::chrono::seconds(5);
+
+void Finish(Reactor& reactor, const absl::Status& status) {
+  // The two libraries number their codes alike.
+  reactor.Finish({static_cast<grpc::StatusCode>(status.raw_code()), std::string(status.message())});
+}
+
+// gRPC's threads only queue the calls; the pool does the work.
+class Service : public v1::LinkPrediction::CallbackService {
+ public:
+  Service(const ModelSet& models, ThreadPool& pool)
+      : models_(models),
+        pool_(pool),
+        predicts_(pool, kMaxSharedCalls, [&models](std::span<Waiting> batch) { Answer(models, batch); }) {}
+
+  Reactor* Predict(Context* context, const v1::PredictRequest* request,
+                   v1::PredictResponse* response) override {
+    Reactor* reactor = context->DefaultReactor();
+    predicts_.Add({{request, response}, reactor});
+    return reactor;
+  }
+  Reactor* BatchPredict(Context* context, const v1::BatchPredictRequest* request,
+                        v1::BatchPredictResponse* response) override {
+    return Schedule(context, request, response);
+  }
+  Reactor* Score(Context* context, const v1::ScoreRequest* request,
+                 v1::ScoreResponse* response) override {
+    return Schedule(context, request, response);
+  }
+  Reactor* ListModels(Context* context, const v1::ListModelsRequest* request,
+                      v1::ListModelsResponse* response) override {
+    return Schedule(context, request, response);
+  }
+
+ private:
+  struct Waiting {
+    PredictCall call;
+    Reactor* reactor;
+  };
+
+  static void Answer(const ModelSet& models, std::span<Waiting> batch) {
+    std::vector<PredictCall> calls;
+    for (const Waiting& waiting : batch) calls.push_back(waiting.call);
+    HandlePredicts(models, calls);
+    for (size_t i = 0; i < calls.size(); ++i) Finish(*batch[i].reactor, calls[i].status);
+  }
+
+  template <typename Request, typename Response>
+  Reactor* Schedule(Context* context, const Request* request, Response* response) {
+    Reactor* reactor = context->DefaultReactor();
+    pool_.Schedule([=, this] { Finish(*reactor, Handle(models_, *request, *response)); });
+    return reactor;
+  }
+
+  const ModelSet& models_;
+  ThreadPool& pool_;
+  Batcher<Waiting> predicts_;
+};
+
+class GrpcServer : public Server {
+ public:
+  GrpcServer(const ModelSet& models, ThreadPool& pool) : service_(models, pool) {}
+
+  ~GrpcServer() override {
+    if (server_ == nullptr) return;
+    server_->GetHealthCheckService()->Shutdown();
+    server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+  }
+
+  absl::Status Listen(const std::string& address) {
+    // gRPC would take a missing port for 443, and wrap one that is too large.
+    const size_t colon = address.rfind(':');
+    const char* end = address.data() + address.size();
+    uint16_t wanted = 0;
+    const auto parsed = std::from_chars(&address[colon + 1], end, wanted);
+    if (colon == std::string::npos || parsed.ec != std::errc() || parsed.ptr != end) {
+      return InvalidArgument("cannot listen on {}: want HOST:PORT", Quoted(address));
+    }
+
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    int port = 0;
+    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+    // Otherwise a second server would silently share the port, and take some of the calls.
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+    builder.RegisterService(&service_);
+    server_ = builder.BuildAndStart();
+    if (server_ == nullptr) {
+      return absl::UnavailableError(fmt::format(
+          "cannot listen on {}: the port is taken, or the address is not this machine's", address));
+    }
+    server_->GetHealthCheckService()->SetServingStatus(v1::LinkPrediction::service_full_name(), true);
+    address_ = fmt::format("{}:{}", address.substr(0, colon), port);
+    return absl::OkStatus();
+  }
+
+  const std::string& address() const override { return address_; }
+
+ private:
+  Service service_;
+  std::unique_ptr<grpc::Server> server_;
+  std::string address_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::string& address,
+                                                      const ModelSet& models, ThreadPool& pool) {
+  auto server = std::make_unique<GrpcServer>(models, pool);
+  KG_RETURN_IF_ERROR(server->Listen(address));
+  return server;
+}
+
+}  // namespace kgserve

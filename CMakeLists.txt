@@ -44,6 +44,7 @@ add_subdirectory(trainer)
 add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client)
+add_subdirectory(bench)
 
 enable_testing()
 add_subdirectory(tests)

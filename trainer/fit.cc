@@ -92,10 +92,10 @@ absl::StatusOr<FitResult> Fit(Graph graph, std::optional<std::vector<Triple>> va
   TrainingRun run(*model, settings, train, pool, clock, progress);
   KG_ASSIGN_OR_RETURN(
       result.stop,
-      run.Train({[&](const Weights& weights) { return evaluate(weights, sample).overall.mrr; },
+      run.Train({[&](const Weights& weights) { return evaluate(weights, sample); },
                  std::ssize(sample)},
                 deadline * (holdout.held.empty() ? 1 : 1 - kAbsorbShare)));
-  result.validation = evaluate(run.best(), validation);
+  result.validation = sample.size() == validation.size() ? run.best_validation() : evaluate(run.best(), validation);
   if (!holdout.held.empty()) {
     progress.Note("learning the held-out triples too");
     KG_RETURN_IF_ERROR(run.Absorb(index(holdout.held), truth, deadline));

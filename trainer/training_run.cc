@@ -58,7 +58,6 @@ int64_t TrainingRun::RoundSteps(int64_t validation_triples) const {
 absl::StatusOr<TrainingRun::Stop> TrainingRun::Train(const Validator& validator, double deadline) {
   round_steps_ = RoundSteps(validator.triples);
   const int64_t last_step = settings_.epochs * epoch_steps_;
-  double best_mrr = 0;
   double mrr_to_beat = 0;
   double validation_seconds = 0;
   for (int64_t give_up = last_step;;) {
@@ -69,9 +68,10 @@ absl::StatusOr<TrainingRun::Stop> TrainingRun::Train(const Validator& validator,
     if (!IsSound(candidate, pool_)) return Diverged();
 
     const Stopwatch validation;
-    const double mrr = validator.triples > 0 ? validator.mrr(candidate) : 0;
-    if (mrr >= best_mrr) {
-      best_mrr = mrr;
+    const Evaluation evaluation = validator.evaluate(candidate);
+    const double mrr = evaluation.overall.mrr;
+    if (mrr >= best_validation_.overall.mrr) {
+      best_validation_ = evaluation;
       best_step_ = step_;
       best_ = candidate;
     }

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "trainer/evaluate.h"
 #include "trainer/progress.h"
 #include "trainer/trainer.h"
 
@@ -19,7 +20,7 @@ namespace kgserve {
 class TrainingRun {
  public:
   struct Validator {
-    std::function<double(const Weights&)> mrr;
+    std::function<Evaluation(const Weights&)> evaluate;
     int64_t triples = 0;  // If 0, there is no validation, and the last weights are kept.
   };
   enum class Stop { kNoGain, kEpochs, kTime };
@@ -35,6 +36,7 @@ class TrainingRun {
   absl::Status Absorb(const FactIndex& held, const FactIndex& all, double deadline);
 
   Weights& best() { return best_; }
+  const Evaluation& best_validation() const { return best_validation_; }
   double best_epochs() const { return Epochs(best_step_); }
 
  private:
@@ -57,6 +59,7 @@ class TrainingRun {
   Weights weights_;
   Weights average_;
   Weights best_;
+  Evaluation best_validation_;
   Trainer trainer_;
 
   std::optional<Epoch> epoch_;

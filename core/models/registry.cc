@@ -18,11 +18,12 @@ constexpr auto kKinds = std::to_array<ModelKind>({
     {"complex", MakeComplEx, 0, ""},
     {"rotate", MakeRotatE, 0,
      "reciprocal=false candidates=sampled loss=self-adversarial penalty=none optimizer=adam "
-     "learning-rate=0.001 init-scale=0.03"},
+     "margin=6 init-scale=0.03"},
     {"transr", MakeTransR, kRelationDim | kMatrices,
-     "dim=64 reciprocal=false candidates=sampled penalty=l2 init-scale=0.1"},
+     "dim=96 reciprocal=false candidates=sampled penalty=l2 penalty-weight=0.003 learning-rate=0.1 "
+     "init-scale=0.1"},
     {"tucker", MakeTuckER, kRelationDim | kEncoderDropout | kTailsOnly | kMatrices,
-     "relation-dim=32 penalty=none optimizer=adam learning-rate=0.003 init-scale=0.05 "
+     "dim=128 relation-dim=32 penalty=none optimizer=adam learning-rate=0.01 init-scale=0.05 "
      "input-dropout=0.3 hidden-dropout=0.1 output-dropout=0.3"},
 });
 

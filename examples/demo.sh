@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Trains on the example graph, serves it, and asks for facts that the graph leaves out.
+# usage: examples/demo.sh FOLDER_OF_THE_PROGRAMS
+set -euo pipefail
+bin=$1
+graph=$(dirname "$0")/geography.tsv
+work=$(mktemp -d)
+server=
+finish() {
+  if [[ $server ]]; then kill "$server" && wait "$server"; fi
+  rm -rf "$work"
+}
+trap finish EXIT
+
+echo "== Training on $graph"
+"$bin/kgtrain" fit "$graph" --out "$work/geography.kge"
+
+printf '\n== Serving\n'
+mkfifo "$work/ready"
+"$bin/kgserve" "$work/geography.kge" --listen 127.0.0.1:0 >"$work/ready" 2>"$work/log" &
+server=$!
+read -r _ _ address <"$work/ready" || { cat "$work/log" >&2 && exit 1; }
+echo "listening on $address"
+
+printf '\n== Asking for facts that the graph leaves out\n'
+ask() {
+  printf '\n$ kgctl predict %s -k 3\n' "${*//\?/\'?\'}"
+  "$bin/kgctl" predict "$@" -k 3 --server "$address"
+}
+ask Uruguay language '?'
+ask Netherlands currency '?'
+ask Kenya continent '?'
+ask '?' member_of ASEAN
+
+cat <<END
+
+== With your own file of head<TAB>relation<TAB>tail lines
+
+  $bin/kgtrain fit facts.tsv --out facts.kge
+  $bin/kgserve facts.kge &
+  $bin/kgctl predict HEAD RELATION '?'
+END

@@ -1,0 +1,85 @@
+import re
+import subprocess
+
+import grpc
+from google.protobuf.descriptor_pool import DescriptorPool
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
+
+from conftest import BIN, GEOGRAPHY, ROOT, run, run_json, serving
+
+SERVICE = "kgserve.v1.LinkPrediction"
+
+
+def test_predicts_both_sides(address, model):
+    tails = run_json("kgctl", "predict", "Uruguay", "language", "?", "-k", 3, "--server", address)
+    assert tails["exact"] is True
+    assert tails["model_version"] == run_json("kgtrain", "inspect", model)["version"]
+    assert [answer["known"] for answer in tails["predictions"]] == [False] * 3
+    assert tails["predictions"][0]["label"] == "Spanish"
+
+    heads = run("kgctl", "predict", "?", "member_of", "ASEAN", "--server", address).stdout
+    assert heads.splitlines()[1].endswith("Laos")
+
+
+def test_known_facts_come_only_when_asked_for(address):
+    command = "kgctl", "predict", "Zürich", "city_in", "?", "--server", address
+    assert "Switzerland" not in run(*command).stdout
+    best = run_json(*command, "--include-known")["predictions"][0]
+    assert (best["label"], best["known"]) == ("Switzerland", True)
+    scored = run_json("kgctl", "score", "Zürich", "city_in", "Switzerland", "--server", address)
+    assert scored["results"] == [{"score": best["score"], "known": True}]
+
+
+def test_errors_name_their_cause(address):
+    for args, cause in [
+        (["predict", "Atlantis", "borders", "?"], "unknown head 'Atlantis'"),
+        (["score", "Spain", "borders", "\x1b[2J"], r"unknown tail '\x1b[2J'"),
+        (["predict", "?", "borders", "?"], "either the head or the tail"),
+        (["predict", "Spain", "borders", "?", "--model", "other"], "unknown model 'other'"),
+    ]:
+        assert cause in run("kgctl", *args, "--server", address, fails=True).stderr
+
+
+def test_health_and_reflection(address):
+    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+        for service in ("", SERVICE):
+            request = health_pb2.HealthCheckRequest(service=service)
+            response = health_pb2_grpc.HealthStub(channel).Check(request, timeout=30)
+            assert response.status == response.SERVING
+        pool = DescriptorPool(ProtoReflectionDescriptorDatabase(channel))
+        methods = set(pool.FindServiceByName(SERVICE).methods_by_name)
+    assert methods == {"Predict", "BatchPredict", "Score", "ListModels"}
+
+
+def test_a_folder_of_unlike_models(tmp_path):
+    names = ["complex", "rotate", "transr", "tucker"]
+    for name in names:
+        out = tmp_path / f"{name}.kge"
+        run("kgtrain", "fit", GEOGRAPHY, "--out", out, "--model", name, "--dim", 16, "--epochs", 2)
+    with serving(tmp_path) as address:
+        listed = run_json("kgctl", "models", "--server", address)["models"]
+        assert [(info["name"], info["model"]) for info in listed] == [(n, n) for n in names]
+        for info in listed:
+            flags = "--model", info["name"], "--server", address
+            response = run_json("kgctl", "predict", "?", "borders", "Peru", *flags)
+            assert (len(response["predictions"]), response["model_version"]) == (10, info["version"])
+    assert f"no answer from {address}" in run("kgctl", "models", "--server", address, fails=True).stderr
+
+
+def test_a_damaged_model_is_refused(model, tmp_path):
+    good = model.read_bytes()
+    middle = len(good) // 2
+    altered = good[:middle] + bytes([good[middle] ^ 1]) + good[middle + 1 :]
+    for content, cause in [(good[:middle], "truncated"), (altered, "checksum")]:
+        (tmp_path / "bad.kge").write_bytes(content)
+        result = run("kgserve", tmp_path / "bad.kge", "--listen", "127.0.0.1:0", fails=True)
+        assert "bad.kge" in result.stderr and cause in result.stderr
+
+
+def test_the_demo_gives_the_right_answers():
+    demo = subprocess.run([ROOT / "examples/demo.sh", BIN], capture_output=True, text=True, check=True)
+    firsts = re.findall(r"^ +1 +\S+ +(.+)$", demo.stdout, re.MULTILINE)
+    assert firsts == ["Spanish", "euro", "Africa", "Laos"]

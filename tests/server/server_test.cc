@@ -1,0 +1,153 @@
+// The service through the C++ client, over a real connection.
+
+#include "server/server.h"
+
+#include <latch>
+#include <thread>
+
+#include "client/client.h"
+#include "server/batcher.h"
+#include "server/handlers.h"
+#include "tests/support.h"
+
+namespace kgserve {
+namespace {
+
+using absl::StatusCode;
+
+v1::PredictRequest Request(const std::string& model, const std::string& head, int k = 0) {
+  v1::PredictRequest request;
+  request.set_model(model);
+  request.set_head(head);
+  request.set_relation("r0");
+  request.set_k(k);
+  return request;
+}
+
+std::vector<std::string> LabelsOf(const v1::PredictResponse& response) {
+  std::vector<std::string> labels;
+  for (const v1::Prediction& prediction : response.predictions()) labels.push_back(prediction.label());
+  return labels;
+}
+
+class Serving : public testing::Test {
+ protected:
+  void SetUp() override {
+    version_ = *SaveModel(RandomModel(SmallSpec("complex", true), ClubGraph(200, 2, 5)), scratch_.Path("a.kge"));
+    ASSERT_OK(SaveModel(RandomModel(SmallSpec("transr", false), ClubGraph(100, 1, 5)), scratch_.Path("b.kge")));
+    scratch_.Write("notes.txt", "not a model");
+    models_ = *ModelSet::Load({{scratch_.folder()}}, pool_);
+    server_ = *Server::Start("127.0.0.1:0", models_, pool_);
+    client_.emplace(server_->address());
+  }
+
+  Scratch scratch_;
+  ThreadPool pool_{2, ThreadPool::Driver::kTasks};
+  ModelSet models_;
+  std::unique_ptr<Server> server_;
+  std::optional<Client> client_;
+  std::string version_;
+};
+
+TEST_F(Serving, PredictsAndScoresAlike) {
+  const auto response = client_->Predict(Request("a", "e1"));
+  ASSERT_OK(response);
+  ASSERT_EQ(response->predictions_size(), kDefaultK);
+  EXPECT_TRUE(response->exact());
+  EXPECT_EQ(response->model_version(), version_);
+
+  v1::ScoreRequest request;
+  request.set_model("a");
+  for (const std::string& tail : {std::string("Atlantis"), response->predictions(0).label()}) {
+    v1::Triple& triple = *request.add_triples();
+    triple.set_head("e1");
+    triple.set_relation("r0");
+    triple.set_tail(tail);
+  }
+  const auto scores = client_->Score(request);
+  ASSERT_OK(scores);
+  EXPECT_TRUE(FailsWith(ToStatus(scores->results(0).error()), StatusCode::kNotFound, "'Atlantis'"));
+  EXPECT_FALSE(scores->results(1).has_error());
+  EXPECT_EQ(scores->results(1).score(), response->predictions(0).score());
+}
+
+TEST_F(Serving, ABatchKeepsItsOrderAndItsFailuresApart) {
+  v1::BatchPredictRequest batch;
+  for (const auto& request : {Request("b", "e2", 3), Request("a", "Atlantis"), Request("a", "e2", 1000),
+                              Request("c", "e2"), Request("a", "e2", kMaxK + 1), Request("", "e2")}) {
+    *batch.add_requests() = request;
+  }
+  const auto response = client_->BatchPredict(batch);
+  ASSERT_OK(response);
+  ASSERT_EQ(response->results_size(), 6);
+  for (int i = 0; i < 6; ++i) {
+    const auto alone = client_->Predict(batch.requests(i));
+    EXPECT_EQ(ToStatus(response->results(i).error()), alone.status());
+    if (!alone.ok()) continue;
+    EXPECT_EQ(LabelsOf(response->results(i).response()), LabelsOf(*alone));
+  }
+  const auto error = [&](int i) { return ToStatus(response->results(i).error()); };
+  EXPECT_TRUE(FailsWith(error(1), StatusCode::kNotFound, "unknown head 'Atlantis'"));
+  EXPECT_TRUE(FailsWith(error(3), StatusCode::kNotFound, "unknown model 'c'"));
+  EXPECT_TRUE(FailsWith(error(4), StatusCode::kInvalidArgument, "the limit is 100,000"));
+  EXPECT_TRUE(FailsWith(error(5), StatusCode::kInvalidArgument, "name one"));
+}
+
+TEST_F(Serving, ABatchBeyondTheLimitIsRefused) {
+  v1::BatchPredictRequest batch;
+  for (int i = 0; i < 11; ++i) *batch.add_requests() = Request("a", "e1", kMaxK);
+  EXPECT_TRUE(FailsWith(client_->BatchPredict(batch), StatusCode::kInvalidArgument, "the sum of k"));
+}
+
+TEST_F(Serving, AHugeLabelIsStillNotFound) {
+  EXPECT_TRUE(FailsWith(client_->Predict(Request("a", std::string(1 << 20, 'x'))), StatusCode::kNotFound, "xxx..."));
+}
+
+TEST_F(Serving, ConcurrentCallersGetTheirOwnAnswers) {
+  std::vector<std::jthread> callers;
+  for (int caller = 0; caller < 12; ++caller) {
+    const v1::PredictRequest request = Request(caller % 2 == 0 ? "a" : "b", fmt::format("e{}", caller), 1 + caller);
+    callers.emplace_back([&, request, want = LabelsOf(*client_->Predict(request))] {
+      for (int i = 0; i < 50; ++i) EXPECT_EQ(LabelsOf(*client_->Predict(request)), want);
+    });
+  }
+}
+
+TEST_F(Serving, ListsModels) {
+  const auto response = client_->ListModels();
+  ASSERT_OK(response);
+  ASSERT_EQ(response->models_size(), 2);
+  EXPECT_EQ(response->models(0).version(), version_);
+  EXPECT_EQ(response->models(1).name(), "b");
+  EXPECT_EQ(response->models(1).model(), "transr");
+  EXPECT_EQ(response->models(1).entities(), 100);
+}
+
+TEST_F(Serving, RefusesAddressesThatItCannotOwn) {
+  EXPECT_TRUE(FailsWith(Server::Start(server_->address(), models_, pool_), StatusCode::kUnavailable, "taken"));
+  for (const char* address : {"127.0.0.1", "127.0.0.1:", "127.0.0.1:70000", "50051"}) {
+    EXPECT_TRUE(FailsWith(Server::Start(address, models_, pool_), StatusCode::kInvalidArgument, "HOST:PORT"));
+  }
+}
+
+TEST_F(Serving, RefusesAmbiguousOrEmptyPaths) {
+  EXPECT_TRUE(FailsWith(ModelSet::Load({{scratch_.folder(), scratch_.Path("a.kge")}}, pool_),
+                        StatusCode::kInvalidArgument, "already served as 'a'"));
+  EXPECT_TRUE(FailsWith(ModelSet::Load({{Scratch().folder()}}, pool_), StatusCode::kNotFound, "no .kge files"));
+}
+
+TEST(Batcher, AFreeWorkerTakesWhatIsWaiting) {
+  std::vector<std::vector<int>> batches;
+  std::latch release(1);
+  {
+    ThreadPool pool(1, ThreadPool::Driver::kTasks);
+    Batcher<int> batcher(pool, 3, [&](std::span<int> jobs) { batches.emplace_back(jobs.begin(), jobs.end()); });
+    pool.Schedule([&] { release.wait(); });
+    for (int job = 0; job < 7; ++job) batcher.Add(job);
+    release.count_down();
+  }
+  EXPECT_EQ(batches, (std::vector<std::vector<int>>{{0, 1, 2}, {3, 4, 5}, {6}}));
+}
+
+}  // namespace
+}  // namespace kgserve

@@ -22,7 +22,7 @@ NEARBY_SHARE = 0.2  # Those that miss their community for one nearby.
 
 def skewed(rng: np.random.Generator, limits: Ids) -> Ids:
     """A number below each limit, with chances that fall as 1 / (number + 1)."""
-    return (np.power(limits + 1.0, rng.random(len(limits))) - 1).astype(np.int64)
+    return np.asarray(np.power(limits + 1.0, rng.random(len(limits))) - 1, dtype=np.int64)
 
 
 def generate(entities: int, facts: int, seed: int) -> Ids:
@@ -46,7 +46,10 @@ def generate(entities: int, facts: int, seed: int) -> Ids:
     communities += (rng.random(facts) < NEARBY_SHARE) * rng.integers(-4, 5, size=facts)
     members = communities * COMMUNITY + skewed(rng, np.full(facts, COMMUNITY))
     hubs = skewed(rng, room) * COMMUNITY
-    tails = starts[tail_types[relations]] + np.where(rng.random(facts) < HUB_SHARE, hubs, members) % room
+    tails = (
+        starts[tail_types[relations]]
+        + np.where(rng.random(facts) < HUB_SHARE, hubs, members) % room
+    )
 
     triples = np.unique(np.stack([heads, relations, tails], axis=1), axis=0)
     return rng.permutation(triples)

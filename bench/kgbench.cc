@@ -66,7 +66,8 @@ absl::Status Search(const std::string& model, const std::string& queries) {
   const std::vector<Predictor::Request> requests = RequestsOf(graph);
   const auto time = [&](size_t size) {
     return MedianSeconds([&](int i) {
-      for (const auto& result : predictor->Predict(Nth(requests, i, size))) Require(result.status());
+      for (const auto& result : predictor->Predict(Nth(requests, i, size)))
+        Require(result.status());
     });
   };
   fmt::print("{{\"one\": {}, \"batch\": {}}}\n", time(1), time(kBatch));
@@ -83,7 +84,8 @@ absl::Status Grpc(const std::string& address, const std::string& queries) {
     request.set_tail(std::string(asked.pattern.tail));
   }
   const Client client(address);
-  const double one = MedianSeconds([&](int i) { Require(client.Predict(Nth(requests, i, 1)[0]).status()); });
+  const double one =
+      MedianSeconds([&](int i) { Require(client.Predict(Nth(requests, i, 1)[0]).status()); });
   const double batch = MedianSeconds([&](int i) {
     v1::BatchPredictRequest request;
     for (const v1::PredictRequest& item : Nth(requests, i, kBatch)) *request.add_requests() = item;
@@ -117,22 +119,28 @@ absl::Status Train(const std::string& path, std::span<const std::string> assignm
   }
   ThreadPool pool(AvailableCpus());
   KG_ASSIGN_OR_RETURN(const Graph graph, ReadGraph(path));
-  const FactIndex facts(graph.labels.entities.size(), graph.labels.relations.size(), {graph.triples}, pool);
-  KG_ASSIGN_OR_RETURN(const Settings settings,
-                      ResolveSettings(choices, {facts.entities(), facts.relations(), facts.size()}));
+  const FactIndex facts(graph.labels.entities.size(), graph.labels.relations.size(),
+                        {graph.triples}, pool);
+  KG_ASSIGN_OR_RETURN(
+      const Settings settings,
+      ResolveSettings(choices, {facts.entities(), facts.relations(), facts.size()}));
   KG_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, CreateModel(settings.spec));
   Weights weights = InitialWeights(*model, settings, facts.entities(), facts.relations(), pool);
   Trainer trainer(*model, settings, facts, weights, pool);
   const Epoch epoch = trainer.MakeEpoch(facts, 0);
-  const double step = MedianSeconds(
-      [&](int i) { trainer.Step(epoch.Batch(i % epoch.steps()), facts, i, settings.learning_rate); });
+  const double step = MedianSeconds([&](int i) {
+    trainer.Step(epoch.Batch(i % epoch.steps()), facts, i, settings.learning_rate);
+  });
 
   const auto rows = static_cast<double>(epoch.Batch(0).size());
-  const double operations = 6 * rows * Sampler::SizeFor(facts.entities(), settings) * model->layout().query_width;
+  const double operations =
+      6 * rows * Sampler::SizeFor(facts.entities(), settings) * model->layout().query_width;
   const bool bfloat16 = settings.bfloat16 && HasFastBFloat16();
-  fmt::print("{{\"examples_per_second\": {}, \"triples_per_second\": {}, \"product_rate\": {}, \"bare_rate\": {}}}\n",
-             rows / step, static_cast<double>(facts.size()) / static_cast<double>(epoch.steps()) / step, operations / step,
-             bfloat16 ? BareProductRate<BFloat16>(pool) : BareProductRate<float>(pool));
+  fmt::print(
+      "{{\"examples_per_second\": {}, \"triples_per_second\": {}, \"product_rate\": {}, "
+      "\"bare_rate\": {}}}\n",
+      rows / step, static_cast<double>(facts.size()) / static_cast<double>(epoch.steps()) / step,
+      operations / step, bfloat16 ? BareProductRate<BFloat16>(pool) : BareProductRate<float>(pool));
   return absl::OkStatus();
 }
 
@@ -140,7 +148,8 @@ absl::Status Dispatch(std::span<const std::string> args) {
   if (args.size() == 3 && args[0] == "search") return Search(args[1], args[2]);
   if (args.size() == 3 && args[0] == "grpc") return Grpc(args[1], args[2]);
   if (args.size() >= 2 && args[0] == "train") return Train(args[1], args.subspan(2));
-  return InvalidArgument("want search MODEL QUERIES, grpc ADDRESS QUERIES or train TRAIN [KEY=VALUE...]");
+  return InvalidArgument(
+      "want search MODEL QUERIES, grpc ADDRESS QUERIES or train TRAIN [KEY=VALUE...]");
 }
 
 }  // namespace

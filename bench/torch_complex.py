@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from graphs import Graph
+from harness import note
+from workspace import Graph
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,6 @@ class Ranker:
             rows = torch.repeat_interleave(torch.tensor([len(k) for k in known]))
             self.batches.append((batch, rows, torch.cat(known)))
 
-    @torch.no_grad()
     def mrr(self, entities: Tensor, relations: Tensor) -> float:
         ranks = []
         for batch, rows, columns in self.batches:
@@ -63,10 +63,10 @@ class Ranker:
             target = scores.gather(1, batch[:, 2:])
             scores[rows, columns] = -torch.inf
             ranks.append(1 + scores.gt_(target).sum(dim=1))
-        return torch.cat(ranks).reciprocal().mean().item()
+        return float(torch.cat(ranks).reciprocal().mean())
 
 
-def seconds_to_reach(graph: Graph, recipe: Recipe, goal: float, epochs: int) -> float | None:
+def seconds_to_reach(graph: Graph, recipe: Recipe, goal: float) -> float:
     """Training time until validation MRR reaches `goal`. Validation, twice an epoch, is free."""
     torch.manual_seed(0)
     entities = (1e-3 * torch.randn(len(graph.entities), 2 * recipe.dim)).requires_grad_()
@@ -75,7 +75,7 @@ def seconds_to_reach(graph: Graph, recipe: Recipe, goal: float, epochs: int) -> 
     examples = both_directions(torch.from_numpy(graph.splits["train"]), len(graph.relations))
     ranker = Ranker(graph, "valid", batch_size=256)
     seconds = 0.0
-    for epoch in range(epochs):
+    for epoch in range(30):
         for half, part in enumerate(examples[torch.randperm(len(examples))].chunk(2), start=1):
             start = time.perf_counter()
             for batch in part.split(recipe.batch_size):
@@ -87,8 +87,8 @@ def seconds_to_reach(graph: Graph, recipe: Recipe, goal: float, epochs: int) -> 
                 loss.backward()
                 optimizer.step()
             seconds += time.perf_counter() - start
-            mrr = ranker.mrr(entities, relations)
-            print(f"  PyTorch epoch {epoch + half / 2}: {seconds:.0f} s, MRR {mrr:.4f}", flush=True)
+            mrr = ranker.mrr(entities.detach(), relations.detach())
+            note(f"PyTorch, {epoch + half / 2} epochs: {seconds:.0f} s, MRR {mrr:.4f}")
             if mrr >= goal:
                 return seconds
-    return None
+    raise RuntimeError("PyTorch did not reach the goal")

@@ -24,7 +24,8 @@ std::unique_ptr<Stub> Connect(const std::string& address) {
 
 struct Client::Connection {
   template <typename Request, typename Response>
-  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                             Response*),
                                 const Request& request) const {
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + timeout);
@@ -33,7 +34,8 @@ struct Client::Connection {
     if (status.ok()) return response;
     const std::string prefix =
         status.error_code() == grpc::UNAVAILABLE ? "no answer from " + address + ": " : "";
-    return absl::Status(static_cast<absl::StatusCode>(status.error_code()), prefix + status.error_message());
+    return absl::Status(static_cast<absl::StatusCode>(status.error_code()),
+                        prefix + status.error_message());
   }
 
   std::string address;
@@ -48,7 +50,8 @@ absl::StatusOr<v1::PredictResponse> Client::Predict(const v1::PredictRequest& re
   return connection_->Call(&Stub::Predict, request);
 }
 
-absl::StatusOr<v1::BatchPredictResponse> Client::BatchPredict(const v1::BatchPredictRequest& request) const {
+absl::StatusOr<v1::BatchPredictResponse> Client::BatchPredict(
+    const v1::BatchPredictRequest& request) const {
   return connection_->Call(&Stub::BatchPredict, request);
 }
 

@@ -27,7 +27,8 @@ class Client {
                   std::chrono::milliseconds timeout = std::chrono::minutes(1));
 
   absl::StatusOr<v1::PredictResponse> Predict(const v1::PredictRequest& request) const;
-  absl::StatusOr<v1::BatchPredictResponse> BatchPredict(const v1::BatchPredictRequest& request) const;
+  absl::StatusOr<v1::BatchPredictResponse> BatchPredict(
+      const v1::BatchPredictRequest& request) const;
   absl::StatusOr<v1::ScoreResponse> Score(const v1::ScoreRequest& request) const;
   absl::StatusOr<v1::ListModelsResponse> ListModels() const;
 

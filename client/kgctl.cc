@@ -24,8 +24,9 @@ struct Options {
 };
 
 const std::map<std::string, v1::Search>& SearchModes() {
-  static const std::map<std::string, v1::Search> kModes = {
-      {"auto", v1::SEARCH_AUTO}, {"exact", v1::SEARCH_EXACT}, {"approximate", v1::SEARCH_APPROXIMATE}};
+  static const std::map<std::string, v1::Search> kModes = {{"auto", v1::SEARCH_AUTO},
+                                                           {"exact", v1::SEARCH_EXACT},
+                                                           {"approximate", v1::SEARCH_APPROXIMATE}};
   return kModes;
 }
 
@@ -67,7 +68,8 @@ absl::Status Score(const Client& client, const Options& options) {
   return Print(response, options);
 }
 
-CLI::App* AddCommand(CLI::App& app, const std::string& name, const std::string& help, Options& options) {
+CLI::App* AddCommand(CLI::App& app, const std::string& name, const std::string& help,
+                     Options& options) {
   CLI::App* command = app.add_subcommand(name, help);
   command->add_option("--server", options.server, "Where kgserve listens")
       ->type_name("HOST:PORT")
@@ -90,11 +92,17 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", KGSERVE_VERSION);
   Options options;
 
-  CLI::App* predict = AddCommand(app, "predict", "The best heads or tails; write '?' for that one", options);
+  CLI::App* predict =
+      AddCommand(app, "predict", "The best heads or tails; write '?' for that one", options);
   AddTriple(*predict, options);
-  predict->add_option("-k", options.k, "How many answers")->check(CLI::PositiveNumber)->capture_default_str();
-  predict->add_flag("--include-known", options.include_known, "Keep facts that the model was given");
-  predict->add_option("--search", options.search)->check(CLI::IsMember(SearchModes()))->capture_default_str();
+  predict->add_option("-k", options.k, "How many answers")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  predict->add_flag("--include-known", options.include_known,
+                    "Keep facts that the model was given");
+  predict->add_option("--search", options.search)
+      ->check(CLI::IsMember(SearchModes()))
+      ->capture_default_str();
   CLI::App* score = AddCommand(app, "score", "The score of a triple", options);
   AddTriple(*score, options);
   AddCommand(app, "models", "The models being served", options);

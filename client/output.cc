@@ -41,12 +41,14 @@ std::string AsText(const v1::ListModelsResponse& response) {
   size_t width = 4;
   for (const v1::ModelInfo& info : response.models()) width = std::max(width, info.name().size());
   const auto row = [&](std::string_view name, const auto&... cells) {
-    return fmt::format("{0:<{1}}  {2:<12}  {3:<8}  {4:>5}  {5:>11}  {6:>9}  {7:>13}\n", name, width, cells...);
+    return fmt::format("{0:<{1}}  {2:<12}  {3:<8}  {4:>5}  {5:>11}  {6:>9}  {7:>13}\n", name, width,
+                       cells...);
   };
   std::string text = row("name", "version", "model", "dim", "entities", "relations", "triples");
   for (const v1::ModelInfo& info : response.models()) {
-    text += row(Printable(info.name()), Printable(info.version()), Printable(info.model()), info.dim(),
-                WithCommas(info.entities()), WithCommas(info.relations()), WithCommas(info.triples()));
+    text +=
+        row(Printable(info.name()), Printable(info.version()), Printable(info.model()), info.dim(),
+            WithCommas(info.entities()), WithCommas(info.relations()), WithCommas(info.triples()));
   }
   return text;
 }

@@ -11,7 +11,8 @@ namespace {
 
 absl::Status CheckLimit(std::string_view what, int64_t value, int64_t limit) {
   if (value <= limit) return absl::OkStatus();
-  return InvalidArgument("{} is {}, and the limit is {}", what, WithCommas(value), WithCommas(limit));
+  return InvalidArgument("{} is {}, and the limit is {}", what, WithCommas(value),
+                         WithCommas(limit));
 }
 
 int KOf(const v1::PredictRequest& request) { return request.k() == 0 ? kDefaultK : request.k(); }
@@ -83,7 +84,8 @@ absl::Status Handle(const ModelSet& models, const v1::BatchPredictRequest& reque
   }
   HandlePredicts(models, calls);
   for (int i = 0; i < response.results_size(); ++i) {
-    if (!calls[i].status.ok()) SetError(calls[i].status, *response.mutable_results(i)->mutable_error());
+    if (!calls[i].status.ok())
+      SetError(calls[i].status, *response.mutable_results(i)->mutable_error());
   }
   return absl::OkStatus();
 }

@@ -16,7 +16,8 @@ absl::StatusOr<std::vector<fs::path>> ModelFilesAt(const fs::path& path) {
   if (!fs::is_directory(path, error)) return std::vector{path};
   std::vector<fs::path> files;
   for (const fs::path& file : fs::directory_iterator(path, error)) {
-    if (file.extension() == ".kge" && !file.filename().string().starts_with('.')) files.push_back(file);
+    if (file.extension() == ".kge" && !file.filename().string().starts_with('.'))
+      files.push_back(file);
   }
   if (error) return absl::ErrnoToStatus(error.value(), path.string() + ": cannot read");
   if (files.empty()) return NotFound("{}: the folder has no .kge files", path.string());
@@ -33,7 +34,8 @@ absl::StatusOr<ModelSet> ModelSet::Load(std::span<const std::string> paths, Thre
       const std::string name = file.stem();
       if (!IsUtf8(name)) return InvalidArgument("{}: the file's name is not UTF-8", file.string());
       if (set.models_.contains(name)) {
-        return InvalidArgument("{}: another file is already served as {}", file.string(), Quoted(name));
+        return InvalidArgument("{}: another file is already served as {}", file.string(),
+                               Quoted(name));
       }
       KG_ASSIGN_OR_RETURN(set.models_[name], Predictor::Load(file, pool));
     }

@@ -33,7 +33,8 @@ class Service : public v1::LinkPrediction::CallbackService {
   Service(const ModelSet& models, ThreadPool& pool)
       : models_(models),
         pool_(pool),
-        predicts_(pool, kMaxSharedCalls, [&models](std::span<Waiting> batch) { Answer(models, batch); }) {}
+        predicts_(pool, kMaxSharedCalls,
+                  [&models](std::span<Waiting> batch) { Answer(models, batch); }) {}
 
   Reactor* Predict(Context* context, const v1::PredictRequest* request,
                    v1::PredictResponse* response) override {
@@ -113,7 +114,8 @@ class GrpcServer : public Server {
       return absl::UnavailableError(fmt::format(
           "cannot listen on {}: the port is taken, or the address is not this machine's", address));
     }
-    server_->GetHealthCheckService()->SetServingStatus(v1::LinkPrediction::service_full_name(), true);
+    server_->GetHealthCheckService()->SetServingStatus(v1::LinkPrediction::service_full_name(),
+                                                       true);
     address_ = fmt::format("{}:{}", address.substr(0, colon), port);
     return absl::OkStatus();
   }

@@ -12,7 +12,8 @@
 
 namespace kgserve {
 
-testing::AssertionResult FailsWith(const absl::Status& status, absl::StatusCode code, std::string_view text) {
+testing::AssertionResult FailsWith(const absl::Status& status, absl::StatusCode code,
+                                   std::string_view text) {
   if (status.code() == code && MessageOf(status).find(text) != std::string_view::npos) {
     return testing::AssertionSuccess();
   }
@@ -23,7 +24,8 @@ testing::AssertionResult AllNear(ConstRow got, ConstRow want, double tolerance) 
   if (got.size() != want.size()) return testing::AssertionFailure() << "the sizes differ";
   for (size_t i = 0; i < got.size(); ++i) {
     if (std::abs(got[i] - want[i]) <= tolerance) continue;
-    return testing::AssertionFailure() << "element " << i << " is " << got[i] << ", not " << want[i];
+    return testing::AssertionFailure()
+           << "element " << i << " is " << got[i] << ", not " << want[i];
   }
   return testing::AssertionSuccess();
 }
@@ -46,9 +48,7 @@ std::string ReadFile(const std::string& path) {
   return content.str();
 }
 
-std::vector<int64_t> EveryTarget::Targets() {
-  return hwy::SupportedAndGeneratedTargets();
-}
+std::vector<int64_t> EveryTarget::Targets() { return hwy::SupportedAndGeneratedTargets(); }
 
 std::string EveryTarget::Name(const testing::TestParamInfo<int64_t>& info) {
   return hwy::TargetName(info.param);
@@ -84,7 +84,8 @@ Graph ClubGraph(int entities, int relations, int clubs) {
   for (int head = 0; head < entities / 2; ++head) {
     for (int relation = 0; relation < relations; ++relation) {
       for (int tail = head % clubs; tail < entities; tail += clubs) {
-        if (tail >= entities / 2 && rng.Below(DivideRoundingUp(entities, clubs)) < 8) graph.triples.push_back({head, relation, tail});
+        if (tail >= entities / 2 && rng.Below(DivideRoundingUp(entities, clubs)) < 8)
+          graph.triples.push_back({head, relation, tail});
       }
     }
   }
@@ -105,10 +106,11 @@ ModelFile RandomModel(const ModelSpec& spec, Graph graph) {
   file.model = *CreateModel(spec);
   const Layout& layout = file.model->layout();
   Rng rng(11);
-  file.weights = {
-      RandomMatrix(graph.labels.entities.size(), layout.entity_width, rng),
-      RandomMatrix(graph.labels.relations.size() * (spec.reciprocal ? 2 : 1), layout.relation_width, rng),
-      RandomMatrix(1, layout.dense_size, rng), RandomMatrix(1, layout.statistics_size, rng)};
+  file.weights = {RandomMatrix(graph.labels.entities.size(), layout.entity_width, rng),
+                  RandomMatrix(graph.labels.relations.size() * (spec.reciprocal ? 2 : 1),
+                               layout.relation_width, rng),
+                  RandomMatrix(1, layout.dense_size, rng),
+                  RandomMatrix(1, layout.statistics_size, rng)};
   for (float& value : file.weights.statistics.values()) value = 0.5F + std::abs(value);
   file.labels = std::move(graph.labels);
   file.train = std::move(graph.triples);

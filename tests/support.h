@@ -28,9 +28,11 @@ const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
 #define ASSERT_OK(result) ASSERT_EQ(StatusOf(result), absl::OkStatus())
 
 // Whether `result` failed with `code`, and with `text` in its message.
-testing::AssertionResult FailsWith(const absl::Status& status, absl::StatusCode code, std::string_view text);
+testing::AssertionResult FailsWith(const absl::Status& status, absl::StatusCode code,
+                                   std::string_view text);
 template <typename T>
-testing::AssertionResult FailsWith(const absl::StatusOr<T>& result, absl::StatusCode code, std::string_view text) {
+testing::AssertionResult FailsWith(const absl::StatusOr<T>& result, absl::StatusCode code,
+                                   std::string_view text) {
   return FailsWith(result.status(), code, text);
 }
 
@@ -64,8 +66,9 @@ class EveryTarget : public testing::TestWithParam<int64_t> {
   void TearDown() override;
 };
 
-#define RUN_ON_EVERY_TARGET(suite) \
-  INSTANTIATE_TEST_SUITE_P(Simd, suite, testing::ValuesIn(EveryTarget::Targets()), EveryTarget::Name)
+#define RUN_ON_EVERY_TARGET(suite)                                                 \
+  INSTANTIATE_TEST_SUITE_P(Simd, suite, testing::ValuesIn(EveryTarget::Targets()), \
+                           EveryTarget::Name)
 
 // Runs a test once for each registered model.
 class EveryModel : public testing::TestWithParam<std::string> {

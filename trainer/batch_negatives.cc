@@ -64,9 +64,11 @@ class BatchNegatives : public Negatives {
     pool_.ParallelRanges(candidates_.rows(), kTileRows, [&](int first, int count) {
       thread_local Matrix d_tile;
       d_tile.Resize(count, candidates_.cols());
-      Multiply(d_scores_.view().Cols(first, count), queries_.view(), Transpose::kFirst, d_tile.view());
+      Multiply(d_scores_.view().Cols(first, count), queries_.view(), Transpose::kFirst,
+               d_tile.view());
       double penalty = 0;
-      for (int i = 0; i < count; ++i) penalty += entities_.Update(sample_.entities[first + i], d_tile[i]);
+      for (int i = 0; i < count; ++i)
+        penalty += entities_.Update(sample_.entities[first + i], d_tile[i]);
       penalties[first / kTileRows] = penalty;
     });
     return std::reduce(penalties.begin(), penalties.end());
@@ -84,9 +86,10 @@ class BatchNegatives : public Negatives {
 
 }  // namespace
 
-std::unique_ptr<Negatives> MakeBatchNegatives(Sampler sampler, bool bfloat16, TrainedTable& entities,
-                                              ThreadPool& pool) {
-  if (bfloat16) return std::make_unique<BatchNegatives<BFloat16>>(std::move(sampler), entities, pool);
+std::unique_ptr<Negatives> MakeBatchNegatives(Sampler sampler, bool bfloat16,
+                                              TrainedTable& entities, ThreadPool& pool) {
+  if (bfloat16)
+    return std::make_unique<BatchNegatives<BFloat16>>(std::move(sampler), entities, pool);
   return std::make_unique<BatchNegatives<float>>(std::move(sampler), entities, pool);
 }
 

@@ -48,7 +48,8 @@ absl::StatusOr<Settings> ResolveSettings(const Choices& choices, const GraphSize
   const bool small = graph.entities < kSmallGraph;
   ModelSpec& spec = settings.spec;
   unless_chosen("dim", spec.dim, small || graph.entities > kHugeGraph ? 128 : 256);
-  if ((kind->traits & kRelationDim) != 0) unless_chosen("relation-dim", spec.relation_dim, spec.dim);
+  if ((kind->traits & kRelationDim) != 0)
+    unless_chosen("relation-dim", spec.relation_dim, spec.dim);
   KG_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, CreateModel(spec));
 
   const bool by_product = ScoresByProduct(*model);
@@ -59,7 +60,8 @@ absl::StatusOr<Settings> ResolveSettings(const Choices& choices, const GraphSize
   unless_chosen("share", settings.share, by_product ? 0 : 64);
   unless_chosen("group", settings.group, settings.loss == Loss::kCrossEntropy ? 16 : 1);
   unless_chosen("penalty-weight", settings.penalty_weight, PenaltyWeightFor(graph));
-  unless_chosen("learning-rate", settings.learning_rate, settings.optimizer == Optimizer::kAdam ? 0.003 : 0.3);
+  unless_chosen("learning-rate", settings.learning_rate,
+                settings.optimizer == Optimizer::kAdam ? 0.003 : 0.3);
   unless_chosen("batch-size", settings.batch_size,
                 std::clamp<uint64_t>(std::bit_floor<uint64_t>(graph.triples / 32), 32, 512));
   // A small validation set is noisy, and a small graph's rounds are cheap.

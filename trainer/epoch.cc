@@ -5,8 +5,8 @@
 namespace kgserve {
 namespace {
 
-std::vector<Example> InStretches(const std::vector<Example>& shuffled, int relations, size_t stretch,
-                                 Rng& rng) {
+std::vector<Example> InStretches(const std::vector<Example>& shuffled, int relations,
+                                 size_t stretch, Rng& rng) {
   std::vector<std::vector<Example>> by_relation(2 * static_cast<size_t>(relations));
   for (const Example& example : shuffled) {
     const auto [anchor, relation, side] = example.question;
@@ -21,7 +21,8 @@ std::vector<Example> InStretches(const std::vector<Example>& shuffled, int relat
   rng.Shuffle(stretches);
   std::vector<Example> ordered;
   ordered.reserve(shuffled.size());
-  for (const auto examples : stretches) ordered.insert(ordered.end(), examples.begin(), examples.end());
+  for (const auto examples : stretches)
+    ordered.insert(ordered.end(), examples.begin(), examples.end());
   return ordered;
 }
 
@@ -43,7 +44,9 @@ Epoch::Epoch(const FactIndex& facts, const Settings& settings, int stretch, Rng 
 }
 
 std::span<const Example> Epoch::Batch(int64_t step) const {
-  const auto start = [&](int64_t i) { return examples_.begin() + std::ssize(examples_) * i / steps_; };
+  const auto start = [&](int64_t i) {
+    return examples_.begin() + std::ssize(examples_) * i / steps_;
+  };
   return {start(step), start(step + 1)};
 }
 

@@ -11,9 +11,12 @@ namespace kgserve {
 namespace {
 
 nlohmann::ordered_json ToJson(const Metrics& metrics, int64_t triples) {
-  return {{"mrr", metrics.mrr},           {"mean_rank", metrics.mean_rank},
-          {"hits_at_1", metrics.hits_at_1}, {"hits_at_3", metrics.hits_at_3},
-          {"hits_at_10", metrics.hits_at_10}, {"triples", triples}};
+  return {{"mrr", metrics.mrr},
+          {"mean_rank", metrics.mean_rank},
+          {"hits_at_1", metrics.hits_at_1},
+          {"hits_at_3", metrics.hits_at_3},
+          {"hits_at_10", metrics.hits_at_10},
+          {"triples", triples}};
 }
 
 void PrintJson(const Evaluation& evaluation) {

@@ -54,9 +54,10 @@ class FrequencyRanker {
     for (const Side side : kSides) {
       auto& counts = sorted_counts_[static_cast<int>(side)];
       counts.resize(train.relations());
-      train.ForEachQuestion(Opposite(side), [&](const Question& question, std::span<const int> anchors) {
-        counts[question.relation].push_back(anchors.size());
-      });
+      train.ForEachQuestion(Opposite(side),
+                            [&](const Question& question, std::span<const int> anchors) {
+                              counts[question.relation].push_back(anchors.size());
+                            });
       for (std::vector<size_t>& of_relation : counts) std::ranges::sort(of_relation);
     }
   }
@@ -67,10 +68,12 @@ class FrequencyRanker {
       return train_.Answers({entity, question.relation, Opposite(question.side)}).size();
     };
     const size_t count = count_of(task.target);
-    const std::vector<size_t>& counts = sorted_counts_[static_cast<int>(question.side)][question.relation];
+    const std::vector<size_t>& counts =
+        sorted_counts_[static_cast<int>(question.side)][question.relation];
     const auto [first, last] = std::equal_range(counts.begin(), counts.end(), count);
-    Standing standing = {.above = counts.end() - last,
-                         .tied = (count > 0 ? last - first : train_.entities() - std::ssize(counts)) - 1};
+    Standing standing = {
+        .above = counts.end() - last,
+        .tied = (count > 0 ? last - first : train_.entities() - std::ssize(counts)) - 1};
     for (const int entity : task.excluded) {
       if (entity == task.target) continue;
       const size_t other = count_of(entity);

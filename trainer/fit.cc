@@ -38,8 +38,9 @@ absl::Status DropTrainedOn(const FactIndex& train, std::vector<Triple>& valid, P
         "label that the training file lacks");
   }
   if (dropped > 0) {
-    progress.Note(fmt::format("{} validation triples are in the training file too, and do not count",
-                              WithCommas(dropped)));
+    progress.Note(
+        fmt::format("{} validation triples are in the training file too, and do not count",
+                    WithCommas(dropped)));
   }
   return absl::OkStatus();
 }
@@ -90,12 +91,12 @@ absl::StatusOr<FitResult> Fit(Graph graph, std::optional<std::vector<Triple>> va
   result.baseline = EvaluateBaseline(train, validation, truth);
   const double deadline = settings.max_time > 0 ? settings.max_time : INFINITY;
   TrainingRun run(*model, settings, train, pool, clock, progress);
-  KG_ASSIGN_OR_RETURN(
-      result.stop,
-      run.Train({[&](const Weights& weights) { return evaluate(weights, sample); },
-                 std::ssize(sample)},
-                deadline * (holdout.held.empty() ? 1 : 1 - kAbsorbShare)));
-  result.validation = sample.size() == validation.size() ? run.best_validation() : evaluate(run.best(), validation);
+  KG_ASSIGN_OR_RETURN(result.stop,
+                      run.Train({[&](const Weights& weights) { return evaluate(weights, sample); },
+                                 std::ssize(sample)},
+                                deadline * (holdout.held.empty() ? 1 : 1 - kAbsorbShare)));
+  result.validation =
+      sample.size() == validation.size() ? run.best_validation() : evaluate(run.best(), validation);
   if (!holdout.held.empty()) {
     progress.Note("learning the held-out triples too");
     KG_RETURN_IF_ERROR(run.Absorb(index(holdout.held), truth, deadline));

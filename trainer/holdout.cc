@@ -76,7 +76,8 @@ struct Uses {
 
 }  // namespace
 
-Holdout HoldOut(std::span<const Triple> facts, int entities, int relations, int64_t wanted, Rng rng) {
+Holdout HoldOut(std::span<const Triple> facts, int entities, int relations, int64_t wanted,
+                Rng rng) {
   Uses uses = {std::vector<int64_t>(entities), std::vector<int64_t>(relations)};
   for (const Triple& fact : facts) uses.Add(fact, 1);
   const PairIndex pairs(facts);
@@ -108,7 +109,8 @@ Holdout HoldOut(std::span<const Triple> facts, int entities, int relations, int6
   }
 
   Holdout holdout;
-  for (size_t i = 0; i < facts.size(); ++i) (held[i] ? holdout.held : holdout.kept).push_back(facts[i]);
+  for (size_t i = 0; i < facts.size(); ++i)
+    (held[i] ? holdout.held : holdout.kept).push_back(facts[i]);
   return holdout;
 }
 

@@ -20,7 +20,8 @@ struct Holdout {
 //
 // A fact goes together with its mirror images: the facts from its tail back to its head, by the
 // same relation or an inverse one. Left behind, they would give the answer away.
-Holdout HoldOut(std::span<const Triple> facts, int entities, int relations, int64_t wanted, Rng rng);
+Holdout HoldOut(std::span<const Triple> facts, int entities, int relations, int64_t wanted,
+                Rng rng);
 
 }  // namespace kgserve
 

@@ -15,7 +15,8 @@ std::span<const int> AnswersOf(const Example& example, const FactIndex& facts) {
 
 }  // namespace
 
-Lane::Lane(int id, const Model& model, const Settings& settings, Tables& tables, Negatives& negatives)
+Lane::Lane(int id, const Model& model, const Settings& settings, Tables& tables,
+           Negatives& negatives)
     : id_(id),
       model_(model),
       settings_(settings),
@@ -61,13 +62,15 @@ DirectedRelation Lane::RelationOf(const Example& example) const {
 
 void Lane::Gather(std::span<const Example> examples) {
   examples_.assign(examples.begin(), examples.end());
-  std::ranges::stable_sort(examples_, {}, [&](const Example& example) { return RelationOf(example); });
+  std::ranges::stable_sort(examples_, {},
+                           [&](const Example& example) { return RelationOf(example); });
   anchors_.Resize(static_cast<int>(examples.size()), tables_.entities.cols());
   runs_.clear();
   for (int i = 0; i < anchors_.rows(); ++i) {
     Convert(tables_.entities[examples_[i].question.anchor], anchors_[i]);
     const auto [row, side] = RelationOf(examples_[i]);
-    ExtendRuns(tables_.relations[row], side, runs_).d_relation = tables_.relations.Gradient(id_, row);
+    ExtendRuns(tables_.relations[row], side, runs_).d_relation =
+        tables_.relations.Gradient(id_, row);
   }
 }
 
@@ -89,13 +92,20 @@ double Lane::Contrast(int first, int count, const Run& run, Work& work) {
   answer_scores_.resize(answers_.size());
 
   const Metric metric = model_.layout().metric;
-  const Block block = {id_, work.first + first, run, queries_.view().Rows(first, count),
-                       d_queries_.view().Rows(first, count), work.rng};
-  const auto part = [&](auto all, int i) { return all.subspan(answer_starts_[i], examples[i].answers); };
+  const Block block = {id_,
+                       work.first + first,
+                       run,
+                       queries_.view().Rows(first, count),
+                       d_queries_.view().Rows(first, count),
+                       work.rng};
+  const auto part = [&](auto all, int i) {
+    return all.subspan(answer_starts_[i], examples[i].answers);
+  };
   double loss = 0;
   negatives_.Contrast(block, [&](int i, const Sample& sample, Row scores) {
     const Row answer_scores = part(Row(answer_scores_), i);
-    ScoreBlock(metric, block.queries.Rows(i, 1), part(answer_rows_.rows(), i), Reshape(answer_scores, 1));
+    ScoreBlock(metric, block.queries.Rows(i, 1), part(answer_rows_.rows(), i),
+               Reshape(answer_scores, 1));
     loss += Differentiate(examples[i], work, answer_scores, sample, scores);
   });
   for (int i = 0; i < count; ++i) {

@@ -29,8 +29,9 @@ double CrossEntropy(float weight, Row answers, Row negatives) {
   return weight * (std::log(total) + top - mean);
 }
 
-// -log sigmoid(margin + answer), and -log sigmoid(-margin - negative) weighted by a softmax over the
-// negatives, each counting for half. The softmax is a constant to the gradient (Sun et al., 2019).
+// -log sigmoid(margin + answer), and -log sigmoid(-margin - negative) weighted by a softmax over
+// the negatives, each counting for half. The softmax is a constant to the gradient (Sun et al.,
+// 2019).
 double SelfAdversarial(const Settings& settings, float weight, Row answers, Row negatives) {
   Affine(-1, 0, answers);
   double loss =

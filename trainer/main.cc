@@ -8,7 +8,8 @@ namespace {
 
 CLI::App* AddCommand(CLI::App& app, FitCommand& fit) {
   CLI::App* command = app.add_subcommand("fit", "Train a model on a file of triples");
-  command->add_option("TRAIN", fit.train, "Head, relation and tail, separated by tabs; may be gzipped")
+  command
+      ->add_option("TRAIN", fit.train, "Head, relation and tail, separated by tabs; may be gzipped")
       ->required();
   command->add_option("--out", fit.out, "The model file to write")->type_name("M.kge")->required();
   command->add_option("--valid", fit.valid, "Triples to validate on; otherwise some are held out")
@@ -24,10 +25,12 @@ CLI::App* AddCommand(CLI::App& app, FitCommand& fit) {
 }
 
 CLI::App* AddCommand(CLI::App& app, EvalCommand& eval) {
-  CLI::App* command = app.add_subcommand("eval", "Rank test triples: filtered MRR, mean rank, Hits@k");
+  CLI::App* command =
+      app.add_subcommand("eval", "Rank test triples: filtered MRR, mean rank, Hits@k");
   command->add_option("MODEL", eval.model, "The model file")->required();
   command->add_option("TEST", eval.test, "The triples to rank")->required();
-  command->add_option("--known", eval.known, "More true triples, which do not count as wrong answers")
+  command
+      ->add_option("--known", eval.known, "More true triples, which do not count as wrong answers")
       ->type_name("FILE");
   command->add_flag("--json", eval.json, "Print JSON");
   return command;
@@ -49,7 +52,9 @@ int Main(int argc, char** argv) {
   std::function<absl::Status(ThreadPool&)> chosen;
   const auto add = [&](auto& command) {
     CLI::App* flags = AddCommand(app, command);
-    flags->add_option("--threads", threads, "Threads to use")->check(CLI::Range(1, 1024))->capture_default_str();
+    flags->add_option("--threads", threads, "Threads to use")
+        ->check(CLI::Range(1, 1024))
+        ->capture_default_str();
     flags->callback([&] { chosen = [&](ThreadPool& pool) { return command.Run(pool); }; });
   };
   FitCommand fit;

@@ -52,8 +52,8 @@ std::unique_ptr<Negatives> MakeBlockNegatives(const Model& model, Sampler sample
                                               TrainedTable& entities, int lanes);
 
 // Needs ScoresByProduct: the whole batch shares one sample, and a step is three large products.
-std::unique_ptr<Negatives> MakeBatchNegatives(Sampler sampler, bool bfloat16, TrainedTable& entities,
-                                              ThreadPool& pool);
+std::unique_ptr<Negatives> MakeBatchNegatives(Sampler sampler, bool bfloat16,
+                                              TrainedTable& entities, ThreadPool& pool);
 
 }  // namespace kgserve
 

@@ -34,13 +34,15 @@ void Progress::Validated(const State& state) {
 
 void Progress::Show(const State& state) {
   last_shown_ = state.seconds;
-  const std::string figures = fmt::format("epoch {:.1f}  loss {:.3f}  valid MRR {}", state.epochs,
-                                          state.loss, state.mrr ? fmt::format("{:.4f}", *state.mrr) : "-");
+  const std::string figures =
+      fmt::format("epoch {:.1f}  loss {:.3f}  valid MRR {}", state.epochs, state.loss,
+                  state.mrr ? fmt::format("{:.4f}", *state.mrr) : "-");
   if (!terminal_) return Note(fmt::format("{}  at {:.1f} s", figures, state.seconds));
   constexpr int kWidth = 20;
   const double done = state.seconds / std::max(state.seconds + state.seconds_left, 1e-9);
-  out_ << fmt::format("{}[{:{}}] {}  {} left", kEraseLine, std::string(std::lround(done * kWidth), '#'),
-                      kWidth, figures, AsClock(state.seconds_left))
+  out_ << fmt::format("{}[{:{}}] {}  {} left", kEraseLine,
+                      std::string(std::lround(done * kWidth), '#'), kWidth, figures,
+                      AsClock(state.seconds_left))
        << std::flush;
   bar_shown_ = true;
 }

@@ -40,12 +40,12 @@ void Sample::Locate(std::span<const int> wanted, std::vector<int>& positions) co
 }
 
 Sampler::Sampler(const FactIndex& facts, const Settings& settings)
-    : entities_(facts.entities()),
-      size_(SizeFor(entities_, settings)) {
+    : entities_(facts.entities()), size_(SizeFor(entities_, settings)) {
   if (size_ == entities_ || settings.loss != Loss::kCrossEntropy) return;
   const double mean_degree = 2 * static_cast<double>(facts.size()) / entities_;
   std::vector<double> chances(entities_);
-  for (int e = 0; e < entities_; ++e) chances[e] = mean_degree + static_cast<double>(facts.Degree(e));
+  for (int e = 0; e < entities_; ++e)
+    chances[e] = mean_degree + static_cast<double>(facts.Degree(e));
   ToChances(size_, chances);
   cumulative_.resize(entities_ + 1);
   std::partial_sum(chances.begin(), chances.end(), cumulative_.begin() + 1);
@@ -56,7 +56,8 @@ void Sampler::Draw(Rng& rng, Sample& sample) const {
   sample.corrections.clear();
   if (size_ == entities_) return std::iota(sample.entities.begin(), sample.entities.end(), 0);
 
-  // One offset for all weighted draws: then an entity is drawn with exactly its chance, never twice.
+  // One offset for all weighted draws: then an entity is drawn with exactly its chance, never
+  // twice.
   const double offset = rng.Uniform();
   int least = 0;
   for (int i = 0; i < size_; ++i) {

@@ -31,7 +31,8 @@ class Sampler {
   Sampler(const FactIndex& facts, const Settings& settings);
 
   static int SizeFor(int entities, const Settings& settings) {
-    return settings.candidates == Candidates::kSampled ? std::min(settings.negatives, entities) : entities;
+    return settings.candidates == Candidates::kSampled ? std::min(settings.negatives, entities)
+                                                       : entities;
   }
   int size() const { return size_; }
   void Draw(Rng& rng, Sample& sample) const;

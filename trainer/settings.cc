@@ -104,7 +104,8 @@ std::span<const SettingField> SettingFields() {
       Number("batch-size", &S::batch_size, 1, kMany, "Examples a step"),
       Number("averaging", &S::averaging, 0, 100,
              "Keep a moving average of the weights over this many rounds; 0 for none"),
-      OneOf("bfloat16", &S::bfloat16, {"false", "true"}, "Multiply in bf16 if the CPU is fast at it"),
+      OneOf("bfloat16", &S::bfloat16, {"false", "true"},
+            "Multiply in bf16 if the CPU is fast at it"),
 
       Number("epochs", &S::epochs, 1, kMany, "Most passes over the triples"),
       Number("patience", &S::patience, 1, kMany, "Rounds without a gain in validation to stop at"),
@@ -117,7 +118,8 @@ std::span<const SettingField> SettingFields() {
 absl::Status Apply(const Choices& choices, Settings& settings) {
   for (const auto& [key, text] : choices) {
     const auto field = std::ranges::find(SettingFields(), key, &SettingField::key);
-    if (field == SettingFields().end()) return InvalidArgument("there is no setting {}", Quoted(key));
+    if (field == SettingFields().end())
+      return InvalidArgument("there is no setting {}", Quoted(key));
     KG_RETURN_IF_ERROR(
         WithContext(fmt::format("--{} {}", key, Quoted(text)), field->parse(text, settings)));
   }
@@ -126,10 +128,12 @@ absl::Status Apply(const Choices& choices, Settings& settings) {
 
 std::string ToJson(const Settings& settings) {
   // With f32 numbers, 0.1 prints as 0.1.
-  nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, int64_t, uint64_t, float>
+  nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, int64_t, uint64_t,
+                       float>
       json;
   for (const SettingField& field : SettingFields()) {
-    std::visit([&](const auto& value) { json[std::string(field.key)] = value; }, field.get(settings));
+    std::visit([&](const auto& value) { json[std::string(field.key)] = value; },
+               field.get(settings));
   }
   return json.dump();
 }

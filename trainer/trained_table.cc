@@ -31,7 +31,8 @@ void TrainedTable::BeginStep(int64_t step, float learning_rate) {
   rate_ = learning_rate * options_.relative_rate;
   if (settings_.optimizer == Optimizer::kAdam) {
     const auto steps = static_cast<float>(step + 1);
-    rate_ *= std::sqrt(1 - std::pow(kAdamSquareDecay, steps)) / (1 - std::pow(kAdamMeanDecay, steps));
+    rate_ *=
+        std::sqrt(1 - std::pow(kAdamSquareDecay, steps)) / (1 - std::pow(kAdamMeanDecay, steps));
   }
 }
 
@@ -56,7 +57,8 @@ double TrainedTable::Update(int row, Row gradient) {
   for (Lane& lane : lanes_) {
     if (lane.slots[row] < 0) continue;
     const int slot = std::exchange(lane.slots[row], -1);
-    if (lane.gradients[slot].data() != gradient.data()) AddScaled(1, lane.gradients[slot], gradient);
+    if (lane.gradients[slot].data() != gradient.data())
+      AddScaled(1, lane.gradients[slot], gradient);
     times += lane.penalties[slot];
   }
 

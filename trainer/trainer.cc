@@ -48,7 +48,8 @@ Weights InitialWeights(const Model& model, const Settings& settings, int entitie
     });
   };
   fill(weights.entities, Stream::kEntities, [](Row, Rng&) {});
-  fill(weights.relations, Stream::kRelations, [&](Row row, Rng& rng) { model.InitRelation(row, rng); });
+  fill(weights.relations, Stream::kRelations,
+       [&](Row row, Rng& rng) { model.InitRelation(row, rng); });
   Rng rng = RngFor(settings, Stream::kDense);
   model.InitDense(weights.dense.Zero()[0], weights.statistics.Zero()[0], rng);
   return weights;
@@ -94,12 +95,13 @@ double Trainer::Step(std::span<const Example> batch, const FactIndex& facts, int
   pool_.ParallelFor(lanes, [&](int lane) {
     const int first = rows * lane / lanes;
     // No lane reads the running statistics while training, so the first may move them in place.
-    losses[lane] = lanes_[lane].Process({.examples = batch.subspan(first, rows * (lane + 1) / lanes - first),
-                                         .first = first,
-                                         .scale = 1 / weight,
-                                         .facts = facts,
-                                         .new_statistics = lane == 0 ? weights_.statistics[0] : Row(),
-                                         .rng = rng.Fork(lane)});
+    losses[lane] =
+        lanes_[lane].Process({.examples = batch.subspan(first, rows * (lane + 1) / lanes - first),
+                              .first = first,
+                              .scale = 1 / weight,
+                              .facts = facts,
+                              .new_statistics = lane == 0 ? weights_.statistics[0] : Row(),
+                              .rng = rng.Fork(lane)});
   });
 
   double loss = std::reduce(losses.begin(), losses.end()) + negatives_->FinishStep();

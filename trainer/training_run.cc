@@ -12,6 +12,7 @@ namespace {
 
 // A smaller gain in MRR is kept, but does not buy more rounds.
 constexpr double kWorthwhileGain = 5e-4;
+constexpr int kMinEpochs = 3;
 constexpr int kAveragesPerRound = 16;
 // A loss this many times that of the untrained model does not come back.
 constexpr double kHopeless = 1000;
@@ -61,7 +62,8 @@ absl::StatusOr<TrainingRun::Stop> TrainingRun::Train(const Validator& validator,
   double mrr_to_beat = 0;
   double validation_seconds = 0;
   for (int64_t give_up = last_step;;) {
-    expected_end_ = step_ == 0 ? std::min(last_step, (1 + settings_.patience) * round_steps_) : give_up;
+    expected_end_ =
+        step_ == 0 ? std::min(last_step, (1 + settings_.patience) * round_steps_) : give_up;
     const int64_t round_end = std::min(step_ + round_steps_, last_step);
     KG_RETURN_IF_ERROR(Advance(train_, round_end, deadline - validation_seconds));
     const Weights& candidate = Average();
@@ -82,7 +84,9 @@ absl::StatusOr<TrainingRun::Stop> TrainingRun::Train(const Validator& validator,
 
     if (mrr > mrr_to_beat) {
       mrr_to_beat = mrr + kWorthwhileGain;
-      give_up = std::min(last_step, step_ + settings_.patience * round_steps_);
+      // On a huge graph, rounds pass with no visible gain before entities have been seen at all.
+      give_up = std::max(step_ + settings_.patience * round_steps_, kMinEpochs * epoch_steps_);
+      give_up = std::min(give_up, last_step);
     }
     if (step_ >= last_step) return Stop::kEpochs;
     if (step_ < round_end || state_.seconds >= deadline - validation_seconds) return Stop::kTime;
@@ -127,8 +131,8 @@ absl::Status TrainingRun::Advance(const FactIndex& facts, int64_t end, double de
     state_.epochs = Epochs(step_);
     state_.seconds = clock_.Seconds();
     const double pace = (state_.seconds - started_) / static_cast<double>(step_);
-    state_.seconds_left = std::max(
-        0.0, std::min(pace * static_cast<double>(expected_end_ - step_), deadline - state_.seconds));
+    state_.seconds_left = std::max(0.0, std::min(pace * static_cast<double>(expected_end_ - step_),
+                                                 deadline - state_.seconds));
     progress_.Stepped(state_);
   } while (step_ < end && state_.seconds < deadline);
   return state_.loss > kHopeless * (1 + first_loss_) ? Diverged() : absl::OkStatus();
@@ -141,7 +145,8 @@ const Weights& TrainingRun::Average() {
   // Early on the weights move fast, and a long memory would only hold the average back.
   const float memory = std::min(settings_.averaging * static_cast<float>(round_steps_),
                                 static_cast<float>(step_) / 4);
-  for (const auto part : {&Weights::entities, &Weights::relations, &Weights::dense, &Weights::statistics}) {
+  for (const auto part :
+       {&Weights::entities, &Weights::relations, &Weights::dense, &Weights::statistics}) {
     Blend(1 - std::exp(-steps / memory), weights_.*part, average_.*part, pool_);
   }
   return average_;

@@ -26,8 +26,8 @@ class TrainingRun {
   enum class Stop { kNoGain, kEpochs, kTime };
 
   // The arguments must outlive the run. Times are seconds on `clock`.
-  TrainingRun(const Model& model, const Settings& settings, const FactIndex& train, ThreadPool& pool,
-              const Stopwatch& clock, Progress& progress);
+  TrainingRun(const Model& model, const Settings& settings, const FactIndex& train,
+              ThreadPool& pool, const Stopwatch& clock, Progress& progress);
 
   // Trains until validation stops improving, or the epochs or the time run out.
   absl::StatusOr<Stop> Train(const Validator& validator, double deadline);

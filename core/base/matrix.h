@@ -45,7 +45,9 @@ struct View {
   int cols = 0;
   ptrdiff_t stride = 0;  // Elements from the start of one row to the start of the next.
 
-  std::span<T> operator[](int row) const { return {data + row * stride, static_cast<size_t>(cols)}; }
+  std::span<T> operator[](int row) const {
+    return {data + row * stride, static_cast<size_t>(cols)};
+  }
   View Rows(int first, int count) const { return {data + first * stride, count, cols, stride}; }
   View Cols(int first, int count) const { return {data + first, rows, count, stride}; }
 

@@ -13,7 +13,8 @@ int RunProgram(std::string_view name, absl::FunctionRef<absl::Status()> work) {
   absl::Status status;
   try {
     status = work();
-    if (std::fflush(stdout) != 0) status.Update(absl::ErrnoToStatus(errno, "cannot write the output"));
+    if (std::fflush(stdout) != 0)
+      status.Update(absl::ErrnoToStatus(errno, "cannot write the output"));
   } catch (const std::bad_alloc&) {
     status = absl::ResourceExhaustedError("out of memory");
   } catch (const std::exception& error) {

@@ -10,11 +10,11 @@
 #include "absl/status/statusor.h"
 #include "fmt/core.h"
 
-#define KG_RETURN_IF_ERROR(expression)                                \
-  do {                                                                \
+#define KG_RETURN_IF_ERROR(expression)                            \
+  do {                                                            \
     if (absl::Status kg_status = (expression); !kg_status.ok()) { \
-      return kg_status;                                               \
-    }                                                                 \
+      return kg_status;                                           \
+    }                                                             \
   } while (false)
 
 #define KG_ASSIGN_OR_RETURN(target, expression) \

@@ -23,7 +23,8 @@ std::string Printable(std::string_view text) {
     const UChar32 character = NextCharacter(text, end);
     const bool control = character < 0x20 || (character >= 0x7f && character < 0xa0);
     for (const char byte : text.substr(begin, end - begin)) {
-      printable += control ? fmt::format("\\x{:02x}", static_cast<uint8_t>(byte)) : std::string{byte};
+      printable +=
+          control ? fmt::format("\\x{:02x}", static_cast<uint8_t>(byte)) : std::string{byte};
     }
   }
   return printable;

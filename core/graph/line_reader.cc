@@ -65,7 +65,8 @@ absl::Status ForEachLine(const std::string& path,
     if (!more.ok()) return WithContext(path, more.status());
     auto begin = text.begin();
     while (true) {
-      const auto end = std::find_if(begin, text.end(), [](char c) { return c == '\n' || c == '\r'; });
+      const auto end =
+          std::find_if(begin, text.end(), [](char c) { return c == '\n' || c == '\r'; });
       if (end == text.end()) break;
       const bool ends_crlf = begin == end && last_break == '\r' && *end == '\n';
       if (!ends_crlf) KG_RETURN_IF_ERROR(take({begin, end}));

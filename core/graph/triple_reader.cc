@@ -79,6 +79,30 @@ class TripleParser {
     return absl::OkStatus();
   }
 
+  absl::Status Check() const {
+    const std::vector<Triple>& triples = graph_.triples;
+    if (triples.empty()) return InvalidArgument("the file has no triples");
+
+    // A header in the user's own words, such as "drug, relation, disease", is a first row that has
+    // one of our names and whose labels never come again. Which column is which would be a guess.
+    const auto& [entities, relations] = graph_.labels;
+    const auto [head, relation, tail] = triples[0];
+    const auto repeats = [&, last = tail](const Triple& t) {
+      return t.relation == 0 || std::min(t.head, t.tail) <= last;
+    };
+    const std::array cells = {entities[head], relations[relation], entities[tail]};
+    const auto is_name = [](std::string_view cell) { return cell.size() > 1 && RoleNamed(cell); };
+    if (header_[0].empty() && triples.size() > 1 && std::ranges::any_of(cells, is_name) &&
+        std::none_of(triples.begin() + 1, triples.end(), repeats)) {
+      return InvalidArgument(
+          "the first row ({}, {}, {}) may be a header; name the columns head, relation and tail, "
+          "or, "
+          "if it is a fact, put a line with those three names above it",
+          Quoted(cells[0]), Quoted(cells[1]), Quoted(cells[2]));
+    }
+    return absl::OkStatus();
+  }
+
   Graph Finish() && {
     std::sort(graph_.triples.begin(), graph_.triples.end());
     graph_.triples.erase(std::unique(graph_.triples.begin(), graph_.triples.end()),
@@ -128,9 +152,8 @@ class TripleParser {
 absl::StatusOr<Graph> ReadGraph(const std::string& path) {
   TripleParser parser;
   KG_RETURN_IF_ERROR(ForEachLine(path, [&](std::string_view line) { return parser.Parse(line); }));
-  Graph graph = std::move(parser).Finish();
-  if (graph.triples.empty()) return InvalidArgument("{}: the file has no triples", path);
-  return graph;
+  KG_RETURN_IF_ERROR(WithContext(path, parser.Check()));
+  return std::move(parser).Finish();
 }
 
 absl::StatusOr<std::vector<Triple>> ReadTriples(const std::string& path, const Labels& labels) {

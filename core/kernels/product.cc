@@ -15,18 +15,18 @@ void KeepToThisThread() { omp_set_num_threads(1); }
 void Gemm(ConstMatrixView a, ConstMatrixView b, Transpose transpose, float keep, MatrixView out) {
   KeepToThisThread();
   const bool first = transpose == Transpose::kFirst;
-  dnnl::error::wrap_c_api(
-      dnnl_sgemm(first ? 'T' : 'N', transpose == Transpose::kSecond ? 'T' : 'N', out.rows, out.cols,
-                 first ? a.rows : a.cols, 1, a.data, a.stride, b.data, b.stride, keep, out.data,
-                 out.stride),
-      "matrix product failed");
+  dnnl::error::wrap_c_api(dnnl_sgemm(first ? 'T' : 'N', transpose == Transpose::kSecond ? 'T' : 'N',
+                                     out.rows, out.cols, first ? a.rows : a.cols, 1, a.data,
+                                     a.stride, b.data, b.stride, keep, out.data, out.stride),
+                          "matrix product failed");
 }
 
 template <typename T>
 dnnl::memory Wrap(View<T> view, Type type, bool transposed, const dnnl::engine& engine) {
   using Dims = dnnl::memory::dims;
-  const dnnl::memory::desc layout(transposed ? Dims{view.cols, view.rows} : Dims{view.rows, view.cols},
-                                  type, transposed ? Dims{1, view.stride} : Dims{view.stride, 1});
+  const dnnl::memory::desc layout(
+      transposed ? Dims{view.cols, view.rows} : Dims{view.rows, view.cols}, type,
+      transposed ? Dims{1, view.stride} : Dims{view.stride, 1});
   return {layout, engine, const_cast<std::remove_const_t<T>*>(view.data)};
 }
 

@@ -91,8 +91,9 @@ QuantizedTable::QuantizedTable(Metric metric, ConstMatrixView rows, ThreadPool& 
     for (int row = first; row < first + count; ++row) {
       const Rounding rounding = HWY_DYNAMIC_DISPATCH(Quantize)(rows[row], row_codes.data());
       for (ptrdiff_t plane = 0; plane < planes; ++plane) {
-        StoreQuads(std::span(row_codes).subspan(plane * plane_length, plane_length),
-                   &codes[row / kPanelRows][plane * quads_per_plane * kPanelRows + row % kPanelRows]);
+        StoreQuads(
+            std::span(row_codes).subspan(plane * plane_length, plane_length),
+            &codes[row / kPanelRows][plane * quads_per_plane * kPanelRows + row % kPanelRows]);
       }
       scale[row] = rounding.scale;
       norm[row] = rounding.norm + rounding.error;

@@ -46,7 +46,7 @@ struct QuantizedTable {
   // A value for each row, padded to whole panels.
   Buffer<float> scale;
   Buffer<float> error;  // ‖e - ê‖, or its L1 norm for a sum of distances; plus room for rounding.
-  Buffer<float> norm;   // At least ‖ê‖.
+  Buffer<float> norm;          // At least ‖ê‖.
   Buffer<float> squared_norm;  // ‖e‖²
 };
 

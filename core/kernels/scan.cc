@@ -36,10 +36,13 @@ HWY_INLINE Ints CodeAt(Ints quads, int position) {
 HWY_INLINE Ints AddQuadDot(Ints sum, Ints quads, const QuantizedQuery& query, size_t quad) {
 #if HWY_TARGET == HWY_AVX3_DL
   // Highway 1.0 has no such operation, and its target string does not enable the intrinsic.
-  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(quads.raw), "v"(SplatWord(&query.codes[4 * quad]).raw));
+  asm("vpdpbusd %2, %1, %0"
+      : "+v"(sum.raw)
+      : "v"(quads.raw), "v"(SplatWord(&query.codes[4 * quad]).raw));
   return sum;
 #elif HWY_TARGET == HWY_SCALAR
-  for (int i = 0; i < 4; ++i) sum = sum + CodeAt(quads, i) * hn::Set(kInts, query.codes[4 * quad + i]);
+  for (int i = 0; i < 4; ++i)
+    sum = sum + CodeAt(quads, i) * hn::Set(kInts, query.codes[4 * quad + i]);
   return sum;
 #else
   const hn::Repartition<int16_t, decltype(kInts)> halves;
@@ -82,9 +85,8 @@ HWY_INLINE void Report(Floats estimate, Floats radius, const Probe& probe, size_
 HWY_INLINE void ReportDots(Ints dots, const QuantizedTable& table, const Probe& probe, size_t row,
                            PanelBounds& bounds) {
   const Rounding& query = probe.query.rounding;
-  const auto of_rows = [&](const Buffer<float>& values) KG_SIMD {
-    return hn::Load(kFloats, &values[row]);
-  };
+  const auto of_rows = [&](const Buffer<float>& values)
+                           KG_SIMD { return hn::Load(kFloats, &values[row]); };
   Floats estimate = hn::ConvertTo(kFloats, dots) * of_rows(table.scale) * Splat(query.scale);
   Floats radius = hn::MulAdd(Splat(query.error), of_rows(table.norm), Splat(kUnderflowSlack));
   radius = hn::MulAdd(Splat(query.norm), of_rows(table.error), radius);
@@ -118,11 +120,21 @@ HWY_NOINLINE void BoundByDots(const QuantizedTable& table, int panel, const Prob
     }
     KG_UNROLL for (int i = 0; i < kProbes; ++i) {
       KG_UNROLL for (int v = 0; v < kVectors; ++v) {
-        ReportDots(dots[i][v], table, probes[i], panel * kPanelRows + column + v * kLanes, bounds[i]);
+        ReportDots(dots[i][v], table, probes[i], panel * kPanelRows + column + v * kLanes,
+                   bounds[i]);
       }
     }
   }
 }
+
+// Without its Newton step, a modulus is still far more accurate than the codes that it is made
+// from.
+struct RoughModulusTerm : ModulusTerm {
+  static HWY_INLINE Floats Add(Floats sum, const Floats* q, const Floats* c) {
+    const Floats squared = Squared(q, c);
+    return hn::NegMulAdd(squared, FastInverseSqrt(squared), sum);
+  }
+};
 
 // Decodes the rows in registers and scores them with the metric's own term.
 template <typename Term, int kProbes>
@@ -151,11 +163,13 @@ HWY_NOINLINE void BoundByTerms(const QuantizedTable& table, int panel, const Pro
         sums[i] = Term::Add(sums[i], q, c);
       }
     }
-    // A modulus whose square underflows is below 1e-18.
-    const Floats error = hn::Load(kFloats, &table.error[row]) + Splat(1e-18F * static_cast<float>(length));
-    const Floats slack = Splat(2 * RoundingSlack(table.plane_length));
+    // No modulus is computed as less than 1e-18, and a rough one is within 2^-11 of its value.
+    const Floats error =
+        hn::Load(kFloats, &table.error[row]) + Splat(2e-18F * static_cast<float>(length));
+    const Floats slack = Splat(0x1p-11F + 2 * RoundingSlack(table.plane_length));
     KG_UNROLL for (int i = 0; i < kProbes; ++i) {
-      Report(sums[i], hn::MulAdd(slack, hn::Abs(sums[i]) + error, error), probes[i], row, bounds[i]);
+      Report(sums[i], hn::MulAdd(slack, hn::Abs(sums[i]) + error, error), probes[i], row,
+             bounds[i]);
     }
   }
 }
@@ -168,7 +182,7 @@ HWY_INLINE void BoundAtMost(const QuantizedTable& table, int panel, std::span<co
   }
   KG_UNROLL for (int i = 0; i < kProbes; ++i) bounds[i].below_floor = bounds[i].above_ceiling = 0;
   if (table.metric == Metric::kModuli) {
-    BoundByTerms<ModulusTerm, kProbes>(table, panel, probes.data(), bounds);
+    BoundByTerms<RoughModulusTerm, kProbes>(table, panel, probes.data(), bounds);
   } else {
     BoundByDots<kProbes>(table, panel, probes.data(), bounds);
   }

@@ -51,9 +51,7 @@ HWY_INLINE void ScoreTile(ConstMatrixView queries, const float* const* candidate
                           MatrixView scores) {
   const size_t length = queries.cols / Term::kQueryPlanes;
   Floats sums[kRows][kColumns];
-  KG_UNROLL for (auto& row : sums) {
-    KG_UNROLL for (Floats& sum : row) sum = Splat(0);
-  }
+  KG_UNROLL for (auto& row : sums) { KG_UNROLL for (Floats& sum : row) sum = Splat(0); }
   ForEachVector(length, [&](auto at) KG_SIMD {
     Floats c[kColumns][Term::kCandidatePlanes];
     KG_UNROLL for (int j = 0; j < kColumns; ++j) {

@@ -49,19 +49,23 @@ struct SquaredL2Term : Planes<1, 1> {
 };
 
 struct ModulusTerm : Planes<2, 2> {
-  static HWY_INLINE Floats Add(Floats sum, const Floats* q, const Floats* c) {
+  // The constant keeps the inverse root finite, and gives a zero modulus a zero gradient.
+  static HWY_INLINE Floats Squared(const Floats* q, const Floats* c) {
     const Floats re = q[0] - c[0];
     const Floats im = q[1] - c[1];
-    return sum - hn::Sqrt(hn::MulAdd(re, re, im * im));
+    return hn::MulAdd(re, re, hn::MulAdd(im, im, Splat(1e-36F)));
+  }
+  // One Newton step takes the fast root to f32 accuracy, in half the time of the exact instruction.
+  static HWY_INLINE Floats Add(Floats sum, const Floats* q, const Floats* c) {
+    const Floats squared = Squared(q, c);
+    const Floats inverse = FastInverseSqrt(squared);
+    const Floats root = squared * inverse;
+    return hn::NegMulAdd(root, hn::MulAdd(root * inverse, Splat(-0.5F), Splat(1.5F)), sum);
   }
   static HWY_INLINE void Slope(Floats w, const Floats* q, const Floats* c, Floats* dq, Floats* dc) {
-    const Floats re = q[0] - c[0];
-    const Floats im = q[1] - c[1];
-    // The constant gives a zero modulus a zero gradient.
-    const Floats squared = hn::MulAdd(re, re, hn::MulAdd(im, im, Splat(1e-30F)));
-    const Floats rate = w * FastInverseSqrt(squared);
-    PullTogether(rate, re, dq[0], dc[0]);
-    PullTogether(rate, im, dq[1], dc[1]);
+    const Floats rate = w * FastInverseSqrt(Squared(q, c));
+    PullTogether(rate, q[0] - c[0], dq[0], dc[0]);
+    PullTogether(rate, q[1] - c[1], dq[1], dc[1]);
   }
 };
 

@@ -40,8 +40,8 @@ struct Layout {
   int entity_width = 0;
   int relation_width = 0;
   int query_width = 0;
-  int dense_size = 0;       // Trained weights that belong to no entity or relation.
-  int statistics_size = 0;  // Running averages, which are observed rather than trained.
+  int dense_size = 0;             // Trained weights that belong to no entity or relation.
+  int statistics_size = 0;        // Running averages, which are observed rather than trained.
   bool complex_entities = false;  // Real parts, then imaginary parts. Penalties take moduli.
   bool complex_relations = false;
   float relation_rate = 1;  // Multiplies the learning rate of relations that are in other units.
@@ -65,7 +65,8 @@ struct Run {
 // Adds one query to the end of `runs`, and returns the run that it is in.
 inline Run& ExtendRuns(ConstRow relation, Side side, std::vector<Run>& runs) {
   if (runs.empty() || runs.back().relation.data() != relation.data() || runs.back().side != side) {
-    runs.push_back({.first = runs.empty() ? 0 : runs.back().end(), .side = side, .relation = relation});
+    runs.push_back(
+        {.first = runs.empty() ? 0 : runs.back().end(), .side = side, .relation = relation});
   }
   ++runs.back().count;
   return runs.back();
@@ -81,7 +82,7 @@ struct Pass {
   Rng* rng = nullptr;  // Set when training, which turns on dropout and batch statistics.
   Row new_statistics;  // If not empty, running averages that this batch should move.
 
-  std::array<Matrix, 12> tape;     // Intermediate results, in slots that the model names.
+  std::array<Matrix, 12> tape;      // Intermediate results, in slots that the model names.
   std::array<uint64_t, 4> seeds{};  // Of dropout masks, likewise.
 
   bool training() const { return rng != nullptr; }

@@ -26,8 +26,8 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Load(const std::string& pa
 
 Predictor::Predictor(ModelFile file, ThreadPool& pool)
     : file_(std::move(file)),
-      known_(file_.labels.entities.size(), file_.labels.relations.size(), {file_.train, file_.valid},
-             pool),
+      known_(file_.labels.entities.size(), file_.labels.relations.size(),
+             {file_.train, file_.valid}, pool),
       scorer_(*file_.model, file_.spec.reciprocal, file_.weights, pool) {}
 
 absl::StatusOr<Scorer::TopKTask> Predictor::Resolve(const Request& request,
@@ -38,7 +38,8 @@ absl::StatusOr<Scorer::TopKTask> Predictor::Resolve(const Request& request,
   }
   if (request.k < 1) return InvalidArgument("k must be positive, not {}", request.k);
   const Vocabulary& entities = file_.labels.entities;
-  Question question = {.anchor = 0, .relation = 0, .side = tail.empty() ? Side::kTail : Side::kHead};
+  Question question = {
+      .anchor = 0, .relation = 0, .side = tail.empty() ? Side::kTail : Side::kHead};
   KG_ASSIGN_OR_RETURN(question.anchor, tail.empty() ? Lookup(entities, "head", head)
                                                     : Lookup(entities, "tail", tail));
   KG_ASSIGN_OR_RETURN(question.relation, Lookup(file_.labels.relations, "relation", relation));

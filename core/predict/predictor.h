@@ -55,7 +55,8 @@ class Predictor {
 
  private:
   // The task borrows `candidates`, which this fills.
-  absl::StatusOr<Scorer::TopKTask> Resolve(const Request& request, std::vector<int>& candidates) const;
+  absl::StatusOr<Scorer::TopKTask> Resolve(const Request& request,
+                                           std::vector<int>& candidates) const;
   absl::StatusOr<Triple> Resolve(const LabelledTriple& triple) const;
 
   const ModelFile file_;

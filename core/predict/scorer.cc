@@ -17,8 +17,8 @@ constexpr int kSlice = 64;
 constexpr size_t kMinBiasBytes = 64 << 20;
 
 size_t BiasCapacity(const Matrix& entities) {
-  return std::max<size_t>(
-      {1, static_cast<size_t>(entities.cols()) / 4, kMinBiasBytes / sizeof(float) / entities.rows()});
+  return std::max<size_t>({1, static_cast<size_t>(entities.cols()) / 4,
+                           kMinBiasBytes / sizeof(float) / entities.rows()});
 }
 
 template <typename Task>
@@ -111,7 +111,8 @@ void Scorer::Encode(std::span<const Question> questions, Consumer consume) const
     std::vector<BiasCache::Bias> biases;
     for (const int i : rest.first(std::min<size_t>(rest.size(), kChunk))) {
       const DirectedRelation relation = RelationOf(questions[i]);
-      if (projected && (queries.empty() || relation != RelationOf(questions[rest[queries.size() - 1]]))) {
+      if (projected &&
+          (queries.empty() || relation != RelationOf(questions[rest[queries.size() - 1]]))) {
         if (biases.size() == BiasCapacity(weights_.entities)) break;
         biases.push_back(biases_.Get(relation, [&] { return ProjectedBias(relation); }));
       }

@@ -14,7 +14,9 @@ constexpr size_t kMaxOpen = 2048;
 
 TopKCollector::TopKCollector(const ExactSearch& search, const ExactSearch::TopKTask& task,
                              Probe& probe)
-    : search_(search), task_(task), probe_(probe) {}
+    : search_(search), task_(task), probe_(probe) {
+  open_.reserve(4 * size_t{kPanelRows});
+}
 
 void TopKCollector::Collect(int first_entity, uint64_t rows, const PanelBounds& bounds) {
   for (; rows != 0; rows &= rows - 1) {
@@ -28,13 +30,17 @@ void TopKCollector::Collect(int first_entity, uint64_t rows, const PanelBounds& 
 
 void TopKCollector::RaiseFloor(float lower) {
   if (!(lower > probe_.floor)) return;
-  if (std::ssize(lower_bounds_) == task_.k) {
-    std::ranges::pop_heap(lower_bounds_, std::greater());
-    lower_bounds_.pop_back();
-  }
   lower_bounds_.push_back(lower);
-  std::ranges::push_heap(lower_bounds_, std::greater());
-  if (std::ssize(lower_bounds_) == task_.k) probe_.floor = lower_bounds_.front();
+  if (std::ssize(lower_bounds_) == 2 * int64_t{task_.k}) Select();
+}
+
+// Selecting once for every k newcomers is far cheaper than keeping a heap, and the floor lags
+// little.
+void TopKCollector::Select() {
+  if (std::ssize(lower_bounds_) < task_.k) return;
+  std::ranges::nth_element(lower_bounds_, lower_bounds_.begin() + task_.k - 1, std::greater());
+  lower_bounds_.resize(task_.k);
+  probe_.floor = lower_bounds_.back();
 }
 
 void TopKCollector::Absorb(TopKCollector& other) {
@@ -44,6 +50,7 @@ void TopKCollector::Absorb(TopKCollector& other) {
 }
 
 void TopKCollector::Rescore() {
+  Select();
   std::erase_if(open_, [&](const Match& match) { return match.score < probe_.floor; });
   search_.Score(task_.query, open_);
   best_.insert(best_.end(), open_.begin(), open_.end());

@@ -27,12 +27,13 @@ class TopKCollector {
 
  private:
   void RaiseFloor(float lower);
+  void Select();
   void Rescore();
 
   const ExactSearch& search_;
   const ExactSearch::TopKTask& task_;
   Probe& probe_;
-  std::vector<float> lower_bounds_;  // The best k, as a heap with the least on top.
+  std::vector<float> lower_bounds_;  // Include the best k so far.
   std::vector<Match> open_;          // With their upper bounds for scores.
   std::vector<Match> best_;          // At most k, with their f32 scores.
 };

@@ -31,7 +31,8 @@ class AllowedRows {
   uint64_t InPanel(int first) {
     uint64_t allowed = ~uint64_t{0} >> std::max(0, first + kPanelRows - entities_);
     const auto forbid = [&](int entity) {
-      if (entity >= first && entity < first + kPanelRows) allowed &= ~(uint64_t{1} << (entity - first));
+      if (entity >= first && entity < first + kPanelRows)
+        allowed &= ~(uint64_t{1} << (entity - first));
     };
     forbid(filter_.also_excluded);
     std::span<const int>& excluded = filter_.excluded;
@@ -98,10 +99,12 @@ std::vector<typename Collector::Result> ExactSearch::Scan(std::span<const Task> 
   const int total = static_cast<int>(tasks.size());
   const int threads = pool_.threads();
   const int rounds = DivideRoundingUp(total, threads * kMaxTeam);
-  const int teams = total >= threads * kMinTeam ? threads * rounds : DivideRoundingUp(total, kMaxTeam);
+  const int teams =
+      total >= threads * kMinTeam ? threads * rounds : DivideRoundingUp(total, kMaxTeam);
   const int stripe = DivideRoundingUp(kStripeBytes, kPanelRows * rows_.cols);
   const int64_t worth = int64_t{total} * rows_.rows * rows_.cols / kMinBytesPerThread;
-  const auto parts = static_cast<int>(std::clamp<int64_t>(worth, 1, DivideRoundingUp(threads, teams)));
+  const auto parts =
+      static_cast<int>(std::clamp<int64_t>(worth, 1, DivideRoundingUp(threads, teams)));
 
   pool_.ParallelRanges(total, DivideRoundingUp(total, teams), [&](int first, int count) {
     std::vector<std::optional<Sweep<Collector>>> sweeps(parts);

@@ -29,7 +29,8 @@ absl::Status WithPartialFile(const std::string& path, const Use& use) {
     return InvalidArgument("cannot write '{}': it is not a regular file", path);
   }
   const std::string partial = fmt::format("{}.{:08x}.partial", path, std::random_device()());
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(partial.c_str(), "wbxe"), std::fclose);
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(partial.c_str(), "wbxe"),
+                                                   std::fclose);
   KG_RETURN_IF_ERROR(Check(file != nullptr, path));
   const absl::Cleanup remove = [&] { unlink(partial.c_str()); };
   // A model holds its graph, so replacing a private file must not make it readable.

@@ -30,11 +30,15 @@ bool AllWithin(const Matrix& matrix, float limit, ThreadPool& pool) {
   return within;
 }
 
-void AddLabels(const std::string& name, const Vocabulary& vocabulary, std::vector<Tensor>& tensors) {
+void AddLabels(const std::string& name, const Vocabulary& vocabulary,
+               std::vector<Tensor>& tensors) {
   const auto& [text, offsets] = vocabulary.packed();
-  tensors.push_back({name + ".text", DataType::kU8, {std::ssize(text)}, std::as_bytes(std::span(text))});
   tensors.push_back(
-      {name + ".offsets", DataType::kI64, {std::ssize(offsets)}, std::as_bytes(std::span(offsets))});
+      {name + ".text", DataType::kU8, {std::ssize(text)}, std::as_bytes(std::span(text))});
+  tensors.push_back({name + ".offsets",
+                     DataType::kI64,
+                     {std::ssize(offsets)},
+                     std::as_bytes(std::span(offsets))});
 }
 
 Tensor FactTensor(std::string name, std::span<const Triple> facts) {
@@ -49,8 +53,8 @@ absl::StatusOr<Vocabulary> ReadLabels(const TensorFileReader& reader, const std:
   return Vocabulary::Unpack(std::move(labels));
 }
 
-absl::Status ReadFacts(const TensorFileReader& reader, const std::string& name, const Labels& labels,
-                       std::vector<Triple>& facts) {
+absl::Status ReadFacts(const TensorFileReader& reader, const std::string& name,
+                       const Labels& labels, std::vector<Triple>& facts) {
   KG_RETURN_IF_ERROR(reader.Read(name, DataType::kI32, facts));
   for (const auto [head, relation, tail] : facts) {
     if (std::min({head, relation, tail}) < 0 || std::max(head, tail) >= labels.entities.size() ||

@@ -37,7 +37,8 @@ size_t BlocksIn(size_t bytes) { return DivideRoundingUp(bytes, kBlockBytes); }
 
 template <typename Byte>
 std::span<Byte> BlockOf(std::span<Byte> bytes, size_t block) {
-  return bytes.subspan(block * kBlockBytes, std::min(kBlockBytes, bytes.size() - block * kBlockBytes));
+  return bytes.subspan(block * kBlockBytes,
+                       std::min(kBlockBytes, bytes.size() - block * kBlockBytes));
 }
 
 std::string DigestOf(std::span<const uint64_t> checksums) {
@@ -56,8 +57,9 @@ absl::StatusOr<std::string> WriteTensorFile(const std::string& path, const Metad
       checksums.push_back(Checksum(BlockOf(tensor.bytes, block)));
     }
   }
-  tensors.insert(tensors.begin(), {kChecksums, DataType::kI64, {std::ssize(checksums)},
-                                   std::as_bytes(std::span(checksums))});
+  tensors.insert(
+      tensors.begin(),
+      {kChecksums, DataType::kI64, {std::ssize(checksums)}, std::as_bytes(std::span(checksums))});
 
   nlohmann::json json = {{kMetadata, metadata}};
   uint64_t offset = 0;
@@ -154,7 +156,8 @@ std::string TensorFileReader::metadata(const std::string& key) const {
 
 absl::Status TensorFileReader::ReadAt(uint64_t offset, std::span<std::byte> out) const {
   while (!out.empty()) {
-    const ssize_t count = pread(fileno(file_.get()), out.data(), out.size(), static_cast<off_t>(offset));
+    const ssize_t count =
+        pread(fileno(file_.get()), out.data(), out.size(), static_cast<off_t>(offset));
     if (count < 0) return absl::ErrnoToStatus(errno, "cannot read");
     if (count == 0) return DataLoss("the file is truncated");
     out = out.subspan(count);
@@ -172,9 +175,11 @@ absl::StatusOr<const TensorFileReader::Entry*> TensorFileReader::Find(const std:
   return &found->second;
 }
 
-absl::Status TensorFileReader::Read(const std::string& name, int rows, int cols, Matrix& out) const {
+absl::Status TensorFileReader::Read(const std::string& name, int rows, int cols,
+                                    Matrix& out) const {
   KG_ASSIGN_OR_RETURN(const Entry* entry, Find(name, DataType::kF32));
-  if (entry->shape != std::vector<int64_t>{rows, cols} || entry->size != sizeof(float) * rows * cols) {
+  if (entry->shape != std::vector<int64_t>{rows, cols} ||
+      entry->size != sizeof(float) * rows * cols) {
     return DataLoss("the tensor '{}' is not {} x {}", name, rows, cols);
   }
   return Read(name, *entry, std::as_writable_bytes(out.Resize(rows, cols).values()));
@@ -188,8 +193,8 @@ absl::Status TensorFileReader::Read(const std::string& name, const Entry& entry,
     const std::span<std::byte> bytes = BlockOf(out, block);
     results[block] = ReadAt(entry.offset + block * kBlockBytes, bytes);
     if (results[block].ok() && Checksum(bytes) != checksums_[entry.first_checksum + block]) {
-      results[block] = DataLoss("the tensor '{}' is damaged: the checksum of block {} does not match",
-                                name, block);
+      results[block] = DataLoss(
+          "the tensor '{}' is damaged: the checksum of block {} does not match", name, block);
     }
   });
   for (const absl::Status& result : results) KG_RETURN_IF_ERROR(result);

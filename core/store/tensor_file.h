@@ -30,7 +30,9 @@ struct Tensor {
 };
 
 inline Tensor TensorOf(std::string name, const Matrix& matrix) {
-  return {std::move(name), DataType::kF32, {matrix.rows(), matrix.cols()},
+  return {std::move(name),
+          DataType::kF32,
+          {matrix.rows(), matrix.cols()},
           std::as_bytes(matrix.values())};
 }
 

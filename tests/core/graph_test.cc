@@ -73,7 +73,8 @@ TEST(TripleReader, LinesMayStraddleReads) {
 TEST(TripleReader, ErrorsNameTheLineAndTheCause) {
   using namespace std::string_literals;
   for (const auto& [content, message] : std::vector<std::pair<std::string, std::string>>{
-           {"a\tb\tc\na\tb\n", "graph.tsv:2: want 3 fields separated by tabs (head, relation, tail), got 2"},
+           {"a\tb\tc\na\tb\n",
+            "graph.tsv:2: want 3 fields separated by tabs (head, relation, tail), got 2"},
            {"a\tb\tc\t0.9\n", "got 4"},
            {"a,b,c\n", "got 1 in 'a,b,c'"},
            {"a\t\tc\n", ":1: the relation is empty"},
@@ -81,6 +82,8 @@ TEST(TripleReader, ErrorsNameTheLineAndTheCause) {
            {"a\tb\tc\r\n\r\nZ\xfcrich\tb\tc\n", ":3: this is not UTF-8"},
            {"\xff\xfe"s + "a\0\t\0b\0"s, ":1: this is not UTF-8"},
            {std::string(3 * kMaxLineBytes, 'a'), ":1: the line is longer"},
+           {"drug\trelation\tdisease\na\tb\tc\n",
+            "('drug', 'relation', 'disease') may be a header"},
            {"", "no triples"},
            {"head\trelation\ttail\n", "no triples"},
        }) {
@@ -92,14 +95,16 @@ TEST(TripleReader, ErrorsNameTheLineAndTheCause) {
 
 TEST(TripleReader, DamagedGzipIsRefused) {
   std::string zipped = Gzipped("a\tb\tc\nd\te\tf\n");
-  EXPECT_TRUE(FailsWith(Read(zipped.substr(0, zipped.size() - 3)), StatusCode::kDataLoss, "cut short"));
+  EXPECT_TRUE(
+      FailsWith(Read(zipped.substr(0, zipped.size() - 3)), StatusCode::kDataLoss, "cut short"));
   zipped[zipped.size() - 6] ^= 1;
   EXPECT_TRUE(FailsWith(Read(zipped), StatusCode::kDataLoss, "damaged"));
 }
 
 TEST(TripleReader, UnknownLabelsKeepTheirTriples) {
   const Graph graph = *Read("a\tr\tb\n");
-  const auto triples = ReadTriples(Scratch().Write("t", "b\tr\ta\nx\tr\ta\ny\tr\ta\n"), graph.labels);
+  const auto triples =
+      ReadTriples(Scratch().Write("t", "b\tr\ta\nx\tr\ta\ny\tr\ta\n"), graph.labels);
   EXPECT_TRUE(*triples == (std::vector<Triple>{{1, 0, 0}, {kUnknown, 0, 0}, {kUnknown, 0, 0}}));
 }
 

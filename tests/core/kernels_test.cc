@@ -51,7 +51,8 @@ TEST_P(Kernels, ScoreBlock) {
         for (int j = 0; j < 10; ++j) {
           ASSERT_NEAR(scores[i][j], PlainMetric(shape, queries[i], candidates[j]), 2e-6 * length);
           Matrix alone(1, 1);
-          ScoreBlock(shape.metric, queries.view().Rows(i, 1), std::array{candidates[j].data()}, alone.view());
+          ScoreBlock(shape.metric, queries.view().Rows(i, 1), std::array{candidates[j].data()},
+                     alone.view());
           ASSERT_EQ(alone[0][0], scores[i][j]) << "a score depends on its place in the block";
         }
       }
@@ -73,7 +74,8 @@ void AddPlainSlopes(const MetricShape& shape, ConstRow query, ConstRow candidate
         return score;
       };
       double& x = (*values)[k];
-      slopes[k] += weight * static_cast<float>((score_at(x, x + 1e-8) - score_at(x, x - 1e-8)) / 2e-8);
+      slopes[k] +=
+          weight * static_cast<float>((score_at(x, x + 1e-8) - score_at(x, x - 1e-8)) / 2e-8);
     }
   }
 }
@@ -95,10 +97,12 @@ TEST_P(Kernels, ScoreBlockBackward) {
         candidates.push_back(table[listed[j]].data());
         d_candidates.push_back(d_table[listed[j]].data());
         for (int i = 0; i < 6; ++i) {
-          AddPlainSlopes(shape, queries[i], table[listed[j]], d_scores[i][j], want_queries[i], want_table[listed[j]]);
+          AddPlainSlopes(shape, queries[i], table[listed[j]], d_scores[i][j], want_queries[i],
+                         want_table[listed[j]]);
         }
       }
-      ScoreBlockBackward(shape.metric, queries.view(), candidates, d_scores.view(), d_queries.view(), d_candidates);
+      ScoreBlockBackward(shape.metric, queries.view(), candidates, d_scores.view(),
+                         d_queries.view(), d_candidates);
       EXPECT_TRUE(AllNear(d_queries.values(), want_queries.values(), 3e-3));
       EXPECT_TRUE(AllNear(d_table.values(), want_table.values(), 3e-3));
     }
@@ -119,12 +123,14 @@ TEST_P(Kernels, BracketsHoldTheScoreAndAreNarrow) {
   for (const MetricShape& shape : kMetricShapes) {
     for (const int length : kLengths) {
       const Matrix rows = RandomMatrix(kPanelRows, length * shape.candidate_planes, rng_);
-      const Matrix queries = RandomMatrix(1 + length % kMaxProbes, length * shape.query_planes, rng_);
+      const Matrix queries =
+          RandomMatrix(1 + length % kMaxProbes, length * shape.query_planes, rng_);
       Matrix scores(queries.rows(), kPanelRows);
       ScoreBlock(shape.metric, queries.view(), RowPointers(rows), scores.view());
       std::vector<Probe> probes;
       for (int i = 0; i < queries.rows(); ++i) {
-        probes.push_back({.query = QuantizedQuery(queries[i]), .floor = scores[i][0], .ceiling = scores[i][1]});
+        probes.push_back(
+            {.query = QuantizedQuery(queries[i]), .floor = scores[i][0], .ceiling = scores[i][1]});
       }
       std::array<PanelBounds, kMaxProbes> all_bounds;
       BoundPanel(QuantizedTable(shape.metric, rows.view(), pool), 0, probes, all_bounds.data());
@@ -276,7 +282,8 @@ BasicMatrix<BFloat16> Narrowed(const Matrix& matrix) {
 TEST(Product, MatchesAPlainLoop) {
   Rng rng(2);
   for (const Transpose transpose : {Transpose::kNeither, Transpose::kFirst, Transpose::kSecond}) {
-    for (const auto [m, n, k] : {std::array{1, 1, 1}, {1, 9, 5}, {9, 1, 5}, {5, 9, 1}, {19, 70, 33}}) {
+    for (const auto [m, n, k] :
+         {std::array{1, 1, 1}, {1, 9, 5}, {9, 1, 5}, {5, 9, 1}, {19, 70, 33}}) {
       const bool first = transpose == Transpose::kFirst;
       const bool second = transpose == Transpose::kSecond;
       // `a` is used through a view that leaves out its last two columns.
@@ -286,11 +293,13 @@ TEST(Product, MatchesAPlainLoop) {
       want.Zero();
       for (int i = 0; i < m * n * k; ++i) {
         const auto [row, column, inner] = std::array{i / k / n, i / k % n, i % k};
-        want[row][column] += (first ? a[inner][row] : a[row][inner]) * (second ? b[column][inner] : b[inner][column]);
+        want[row][column] += (first ? a[inner][row] : a[row][inner]) *
+                             (second ? b[column][inner] : b[inner][column]);
       }
       Matrix out = RandomMatrix(m, n, rng);
       if (HasFastBFloat16()) {
-        Multiply(Narrowed(a).view().Cols(0, a.cols() - 2), Narrowed(b).view(), transpose, out.view());
+        Multiply(Narrowed(a).view().Cols(0, a.cols() - 2), Narrowed(b).view(), transpose,
+                 out.view());
         EXPECT_TRUE(AllNear(out.values(), want.values(), 0.03));
       }
       Multiply(a.view().Cols(0, a.cols() - 2), b.view(), transpose, out.view());

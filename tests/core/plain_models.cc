@@ -33,23 +33,28 @@ std::complex<double> At(const Vector& row, int i) { return {row[i], row[row.size
 Vector Normalized(Vector x, ConstRow weights, ConstRow statistics) {
   const size_t n = x.size();
   for (size_t i = 0; i < n; ++i) {
-    x[i] = (x[i] - statistics[i]) / std::sqrt(statistics[n + i] + 1e-5) * weights[i] + weights[n + i];
+    x[i] =
+        (x[i] - statistics[i]) / std::sqrt(statistics[n + i] + 1e-5) * weights[i] + weights[n + i];
   }
   return x;
 }
 
 double ComplEx(const Inputs& in) {
-  return Sum(in.dim, [&](int i) { return (At(in.h, i) * At(in.r, i) * std::conj(At(in.t, i))).real(); });
+  return Sum(in.dim,
+             [&](int i) { return (At(in.h, i) * At(in.r, i) * std::conj(At(in.t, i))).real(); });
 }
 
 double RotatE(const Inputs& in) {
-  return -Sum(in.dim, [&](int i) { return std::abs(At(in.h, i) * std::polar(1.0, in.r[i]) - At(in.t, i)); });
+  return -Sum(in.dim, [&](int i) {
+    return std::abs(At(in.h, i) * std::polar(1.0, in.r[i]) - At(in.t, i));
+  });
 }
 
 double TransR(const Inputs& in) {
   const int k = in.spec.relation_dim;
   return -Sum(k, [&](int i) {
-    const double moved = Sum(in.dim, [&](int j) { return in.r[k + i * in.dim + j] * (in.h[j] - in.t[j]); });
+    const double moved =
+        Sum(in.dim, [&](int j) { return in.r[k + i * in.dim + j] * (in.h[j] - in.t[j]); });
     return std::pow(moved + in.r[i], 2);
   });
 }
@@ -60,7 +65,8 @@ double TuckER(const Inputs& in) {
   const Vector x = Normalized(in.h, norms, in.statistics);
   Vector y(d);
   for (int k = 0; k < d; ++k) {
-    y[k] = Sum(in.spec.relation_dim * d, [&](int ji) { return in.r[ji / d] * x[ji % d] * in.dense[ji * d + k]; });
+    y[k] = Sum(in.spec.relation_dim * d,
+               [&](int ji) { return in.r[ji / d] * x[ji % d] * in.dense[ji * d + k]; });
   }
   y = Normalized(y, norms.last(2 * y.size()), in.statistics.last(2 * y.size()));
   return Sum(d, [&](int k) { return y[k] * in.t[k]; });
@@ -73,14 +79,15 @@ double PlainScore(const ModelFile& file, const Question& question, int answer) {
       {"complex", ComplEx}, {"rotate", RotatE}, {"transr", TransR}, {"tucker", TuckER}};
 
   Triple triple = {question.anchor, question.relation, answer};
-  if (question.side == Side::kHead && file.spec.reciprocal) triple.relation += file.labels.relations.size();
+  if (question.side == Side::kHead && file.spec.reciprocal)
+    triple.relation += file.labels.relations.size();
   if (question.side == Side::kHead && !file.spec.reciprocal) std::swap(triple.head, triple.tail);
   const Weights& weights = file.weights;
   const auto widen = [](ConstRow row) { return Vector(row.begin(), row.end()); };
-  return kFormulas.at(file.spec.name)({file.spec, file.spec.dim, widen(weights.entities[triple.head]),
-                                       widen(weights.relations[triple.relation]),
-                                       widen(weights.entities[triple.tail]), weights.dense[0],
-                                       weights.statistics[0]});
+  return kFormulas.at(file.spec.name)(
+      {file.spec, file.spec.dim, widen(weights.entities[triple.head]),
+       widen(weights.relations[triple.relation]), widen(weights.entities[triple.tail]),
+       weights.dense[0], weights.statistics[0]});
 }
 
 }  // namespace kgserve

@@ -22,7 +22,8 @@ RUN_ON_EVERY_MODEL(ServedModel);
 
 TEST_P(ServedModel, AnswersBothSidesByItsFormula) {
   for (const bool reciprocal : {false, true}) {
-    const Predictor predictor(RandomModel(SmallSpec(GetParam(), reciprocal), ClubGraph(90, 3, 5)), pool_);
+    const Predictor predictor(RandomModel(SmallSpec(GetParam(), reciprocal), ClubGraph(90, 3, 5)),
+                              pool_);
     const auto& [entities, relations] = predictor.file().labels;
     std::vector<Question> questions;
     std::vector<Predictor::Request> requests;
@@ -36,7 +37,8 @@ TEST_P(ServedModel, AnswersBothSidesByItsFormula) {
     for (int i = 0; i < 80; ++i) {
       std::vector<double> want;
       for (int entity = 0; entity < entities.size(); ++entity) {
-        if (entity == i || std::ranges::count(predictor.known().Answers(questions[i]), entity) > 0) continue;
+        if (entity == i || std::ranges::count(predictor.known().Answers(questions[i]), entity) > 0)
+          continue;
         want.push_back(PlainScore(predictor.file(), questions[i], entity));
       }
       std::ranges::sort(want, std::greater());
@@ -44,7 +46,8 @@ TEST_P(ServedModel, AnswersBothSidesByItsFormula) {
       for (int rank = 0; rank < 12; ++rank) {
         const auto [label, score, known] = (*results[i])[rank];
         ASSERT_NEAR(score, want[rank], Tolerance(score));
-        ASSERT_NEAR(score, PlainScore(predictor.file(), questions[i], entities.Find(label)), Tolerance(score));
+        ASSERT_NEAR(score, PlainScore(predictor.file(), questions[i], entities.Find(label)),
+                    Tolerance(score));
       }
     }
   }
@@ -52,7 +55,8 @@ TEST_P(ServedModel, AnswersBothSidesByItsFormula) {
 
 TEST_P(ServedModel, ScoreIsWhatTheTailQueryGives) {
   const Predictor predictor(RandomModel(SmallSpec(GetParam(), true), ClubGraph(90, 3, 5)), pool_);
-  const auto results = predictor.Predict({{{.pattern = {"e4", "r1", ""}, .k = 100, .include_known = true}}});
+  const auto results =
+      predictor.Predict({{{.pattern = {"e4", "r1", ""}, .k = 100, .include_known = true}}});
   ASSERT_EQ(results[0]->size(), 89);
   for (const auto [label, score, known] : *results[0]) {
     const Predictor::Verdict verdict = *predictor.Score({{{"e4", "r1", label}}})[0];
@@ -89,7 +93,8 @@ class Filters : public testing::Test {
 TEST_F(Filters, KnownFactsAndTheAnchorAreLeftOutBeforeTheCut) {
   EXPECT_THAT(Ask({.pattern = {"e0", "r0", ""}, .k = 2}), ElementsAre("e3", "e4"));
   EXPECT_THAT(Ask({.pattern = {"", "r0", "e2"}}), ElementsAre("e1", "e3", "e4"));
-  EXPECT_THAT(Ask({.pattern = {"e0", "r0", ""}, .include_known = true}), ElementsAre("e1*", "e2*", "e3", "e4"));
+  EXPECT_THAT(Ask({.pattern = {"e0", "r0", ""}, .include_known = true}),
+              ElementsAre("e1*", "e2*", "e3", "e4"));
 }
 
 TEST_F(Filters, TheAnchorMayAnswerARelationWithSelfLoops) {
@@ -97,7 +102,8 @@ TEST_F(Filters, TheAnchorMayAnswerARelationWithSelfLoops) {
 }
 
 TEST_F(Filters, CandidatesNarrowTheAnswers) {
-  EXPECT_THAT(Ask({.pattern = {"e0", "r0", ""}, .candidates = {"e4", "e1", "e0", "e4"}}), ElementsAre("e4"));
+  EXPECT_THAT(Ask({.pattern = {"e0", "r0", ""}, .candidates = {"e4", "e1", "e0", "e4"}}),
+              ElementsAre("e4"));
 }
 
 TEST_F(Filters, ABadItemFailsAlone) {

@@ -61,7 +61,8 @@ struct Case {
       for (int entity = 0; entity < entities; ++entity) {
         if (rng.Uniform() < share) excluded[i].push_back(entity);
       }
-      const Query query = rng.Below(3) == 0 ? Query{vectors[i], bias[0].data(), 100} : Query{vectors[i]};
+      const Query query =
+          rng.Below(3) == 0 ? Query{vectors[i], bias[0].data(), 100} : Query{vectors[i]};
       const int entity = static_cast<int>(rng.Below(entities));
       const int k = std::array{1, 10, 10, 100, entities + 5}[rng.Below(5)];
       top_k.push_back({query, {excluded[i], i % 2 == 0 ? entity : kUnknown}, k});
@@ -74,7 +75,8 @@ struct Case {
     for (int entity = 0; entity < rows.rows(); ++entity) {
       if (!filter.Allows(entity)) continue;
       float score = 0;
-      ScoreBlock(metric, Reshape(query.vector, 1), std::array{rows[entity].data()}, {&score, 1, 1, 1});
+      ScoreBlock(metric, Reshape(query.vector, 1), std::array{rows[entity].data()},
+                 {&score, 1, 1, 1});
       if (query.bias != nullptr) score = (score + query.bias[entity]) + query.offset;
       matches.push_back({entity, score});
     }

@@ -46,7 +46,9 @@ class Store : public testing::Test {
     KG_RETURN_IF_ERROR(SaveModel(file_, path_).status());
     return LoadModel(path_, pool_).status();
   }
-  absl::Status Load(std::string_view bytes) { return LoadModel(scratch_.Write("bad.kge", bytes), pool_).status(); }
+  absl::Status Load(std::string_view bytes) {
+    return LoadModel(scratch_.Write("bad.kge", bytes), pool_).status();
+  }
 
   ThreadPool pool_{2};
   Scratch scratch_;
@@ -78,11 +80,13 @@ TEST_F(Store, DamageIsTracedToItsTensorAndBlock) {
   ASSERT_OK(SaveAndLoad());
   std::string bad = ReadFile(path_);
   bad[3 << 19] ^= 1;
-  EXPECT_TRUE(FailsWith(Load(bad), StatusCode::kDataLoss, "'entities' is damaged: the checksum of block 1"));
+  EXPECT_TRUE(FailsWith(Load(bad), StatusCode::kDataLoss,
+                        "'entities' is damaged: the checksum of block 1"));
 }
 
 TEST_F(Store, OtherFilesAreRefused) {
-  EXPECT_TRUE(FailsWith(Load("Lyon\tcity_in\tFrance\n"), StatusCode::kDataLoss, "not a model file"));
+  EXPECT_TRUE(
+      FailsWith(Load("Lyon\tcity_in\tFrance\n"), StatusCode::kDataLoss, "not a model file"));
   ASSERT_OK(WriteTensorFile(path_, {}, {}));
   EXPECT_TRUE(FailsWith(LoadModel(path_, pool_), StatusCode::kDataLoss, "not a model file"));
   ASSERT_OK(WriteTensorFile(path_, {{"format", "kgserve-model"}, {"format_version", "99"}}, {}));
@@ -122,8 +126,10 @@ TEST_F(Store, APrivateFileStaysPrivate) {
 TEST_F(Store, ChecksWhereItCanWrite) {
   ASSERT_OK(CheckWritable(path_));
   EXPECT_TRUE(fs::is_empty(scratch_.folder()));
-  EXPECT_TRUE(FailsWith(CheckWritable(scratch_.Path("no/m.kge")), StatusCode::kNotFound, "no/m.kge"));
-  EXPECT_TRUE(FailsWith(CheckWritable(scratch_.folder()), StatusCode::kInvalidArgument, "not a regular file"));
+  EXPECT_TRUE(
+      FailsWith(CheckWritable(scratch_.Path("no/m.kge")), StatusCode::kNotFound, "no/m.kge"));
+  EXPECT_TRUE(FailsWith(CheckWritable(scratch_.folder()), StatusCode::kInvalidArgument,
+                        "not a regular file"));
 }
 
 }  // namespace

@@ -65,8 +65,14 @@ def test_a_folder_of_unlike_models(tmp_path):
         for info in listed:
             flags = "--model", info["name"], "--server", address
             response = run_json("kgctl", "predict", "?", "borders", "Peru", *flags)
-            assert (len(response["predictions"]), response["model_version"]) == (10, info["version"])
-    assert f"no answer from {address}" in run("kgctl", "models", "--server", address, fails=True).stderr
+            assert (len(response["predictions"]), response["model_version"]) == (
+                10,
+                info["version"],
+            )
+    assert (
+        f"no answer from {address}"
+        in run("kgctl", "models", "--server", address, fails=True).stderr
+    )
 
 
 def test_a_damaged_model_is_refused(model, tmp_path):
@@ -80,6 +86,8 @@ def test_a_damaged_model_is_refused(model, tmp_path):
 
 
 def test_the_demo_gives_the_right_answers():
-    demo = subprocess.run([ROOT / "examples/demo.sh", BIN], capture_output=True, text=True, check=True)
+    demo = subprocess.run(
+        [ROOT / "examples/demo.sh", BIN], capture_output=True, text=True, check=True
+    )
     firsts = re.findall(r"^ +1 +\S+ +(.+)$", demo.stdout, re.MULTILINE)
     assert firsts == ["Spanish", "euro", "Africa", "Laos"]

@@ -26,15 +26,18 @@ v1::PredictRequest Request(const std::string& model, const std::string& head, in
 
 std::vector<std::string> LabelsOf(const v1::PredictResponse& response) {
   std::vector<std::string> labels;
-  for (const v1::Prediction& prediction : response.predictions()) labels.push_back(prediction.label());
+  for (const v1::Prediction& prediction : response.predictions())
+    labels.push_back(prediction.label());
   return labels;
 }
 
 class Serving : public testing::Test {
  protected:
   void SetUp() override {
-    version_ = *SaveModel(RandomModel(SmallSpec("complex", true), ClubGraph(200, 2, 5)), scratch_.Path("a.kge"));
-    ASSERT_OK(SaveModel(RandomModel(SmallSpec("transr", false), ClubGraph(100, 1, 5)), scratch_.Path("b.kge")));
+    version_ = *SaveModel(RandomModel(SmallSpec("complex", true), ClubGraph(200, 2, 5)),
+                          scratch_.Path("a.kge"));
+    ASSERT_OK(SaveModel(RandomModel(SmallSpec("transr", false), ClubGraph(100, 1, 5)),
+                        scratch_.Path("b.kge")));
     scratch_.Write("notes.txt", "not a model");
     models_ = *ModelSet::Load({{scratch_.folder()}}, pool_);
     server_ = *Server::Start("127.0.0.1:0", models_, pool_);
@@ -73,8 +76,9 @@ TEST_F(Serving, PredictsAndScoresAlike) {
 
 TEST_F(Serving, ABatchKeepsItsOrderAndItsFailuresApart) {
   v1::BatchPredictRequest batch;
-  for (const auto& request : {Request("b", "e2", 3), Request("a", "Atlantis"), Request("a", "e2", 1000),
-                              Request("c", "e2"), Request("a", "e2", kMaxK + 1), Request("", "e2")}) {
+  for (const auto& request :
+       {Request("b", "e2", 3), Request("a", "Atlantis"), Request("a", "e2", 1000),
+        Request("c", "e2"), Request("a", "e2", kMaxK + 1), Request("", "e2")}) {
     *batch.add_requests() = request;
   }
   const auto response = client_->BatchPredict(batch);
@@ -96,17 +100,20 @@ TEST_F(Serving, ABatchKeepsItsOrderAndItsFailuresApart) {
 TEST_F(Serving, ABatchBeyondTheLimitIsRefused) {
   v1::BatchPredictRequest batch;
   for (int i = 0; i < 11; ++i) *batch.add_requests() = Request("a", "e1", kMaxK);
-  EXPECT_TRUE(FailsWith(client_->BatchPredict(batch), StatusCode::kInvalidArgument, "the sum of k"));
+  EXPECT_TRUE(
+      FailsWith(client_->BatchPredict(batch), StatusCode::kInvalidArgument, "the sum of k"));
 }
 
 TEST_F(Serving, AHugeLabelIsStillNotFound) {
-  EXPECT_TRUE(FailsWith(client_->Predict(Request("a", std::string(1 << 20, 'x'))), StatusCode::kNotFound, "xxx..."));
+  EXPECT_TRUE(FailsWith(client_->Predict(Request("a", std::string(1 << 20, 'x'))),
+                        StatusCode::kNotFound, "xxx..."));
 }
 
 TEST_F(Serving, ConcurrentCallersGetTheirOwnAnswers) {
   std::vector<std::jthread> callers;
   for (int caller = 0; caller < 12; ++caller) {
-    const v1::PredictRequest request = Request(caller % 2 == 0 ? "a" : "b", fmt::format("e{}", caller), 1 + caller);
+    const v1::PredictRequest request =
+        Request(caller % 2 == 0 ? "a" : "b", fmt::format("e{}", caller), 1 + caller);
     callers.emplace_back([&, request, want = LabelsOf(*client_->Predict(request))] {
       for (int i = 0; i < 50; ++i) EXPECT_EQ(LabelsOf(*client_->Predict(request)), want);
     });
@@ -124,16 +131,19 @@ TEST_F(Serving, ListsModels) {
 }
 
 TEST_F(Serving, RefusesAddressesThatItCannotOwn) {
-  EXPECT_TRUE(FailsWith(Server::Start(server_->address(), models_, pool_), StatusCode::kUnavailable, "taken"));
+  EXPECT_TRUE(FailsWith(Server::Start(server_->address(), models_, pool_), StatusCode::kUnavailable,
+                        "taken"));
   for (const char* address : {"127.0.0.1", "127.0.0.1:", "127.0.0.1:70000", "50051"}) {
-    EXPECT_TRUE(FailsWith(Server::Start(address, models_, pool_), StatusCode::kInvalidArgument, "HOST:PORT"));
+    EXPECT_TRUE(FailsWith(Server::Start(address, models_, pool_), StatusCode::kInvalidArgument,
+                          "HOST:PORT"));
   }
 }
 
 TEST_F(Serving, RefusesAmbiguousOrEmptyPaths) {
   EXPECT_TRUE(FailsWith(ModelSet::Load({{scratch_.folder(), scratch_.Path("a.kge")}}, pool_),
                         StatusCode::kInvalidArgument, "already served as 'a'"));
-  EXPECT_TRUE(FailsWith(ModelSet::Load({{Scratch().folder()}}, pool_), StatusCode::kNotFound, "no .kge files"));
+  EXPECT_TRUE(FailsWith(ModelSet::Load({{Scratch().folder()}}, pool_), StatusCode::kNotFound,
+                        "no .kge files"));
 }
 
 TEST(Batcher, AFreeWorkerTakesWhatIsWaiting) {
@@ -141,7 +151,8 @@ TEST(Batcher, AFreeWorkerTakesWhatIsWaiting) {
   std::latch release(1);
   {
     ThreadPool pool(1, ThreadPool::Driver::kTasks);
-    Batcher<int> batcher(pool, 3, [&](std::span<int> jobs) { batches.emplace_back(jobs.begin(), jobs.end()); });
+    Batcher<int> batcher(
+        pool, 3, [&](std::span<int> jobs) { batches.emplace_back(jobs.begin(), jobs.end()); });
     pool.Schedule([&] { release.wait(); });
     for (int job = 0; job < 7; ++job) batcher.Add(job);
     release.count_down();

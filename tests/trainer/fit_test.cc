@@ -23,8 +23,10 @@ absl::StatusOr<FitResult> FitQuietly(Graph graph, const Choices& choices,
 // Filtered by all that the model knows.
 double Mrr(const ModelFile& file, std::span<const Triple> triples) {
   ThreadPool pool(1);
-  const FactIndex truth(file.labels.entities.size(), file.labels.relations.size(), {file.train, file.valid}, pool);
-  return Evaluate(Scorer(*file.model, file.spec.reciprocal, file.weights, pool), triples, truth).overall.mrr;
+  const FactIndex truth(file.labels.entities.size(), file.labels.relations.size(),
+                        {file.train, file.valid}, pool);
+  return Evaluate(Scorer(*file.model, file.spec.reciprocal, file.weights, pool), triples, truth)
+      .overall.mrr;
 }
 
 class FitModel : public EveryModel {};
@@ -41,7 +43,11 @@ TEST_P(FitModel, LearnsASmallGraph) {
 
 TEST_P(FitModel, TheSeedDecidesTheWeights) {
   const auto weights = [&](const char* seed) {
-    const Choices choices = {{"model", GetParam()}, {"dim", "16"}, {"epochs", "2"}, {"batch-size", "96"}, {"seed", seed}};
+    const Choices choices = {{"model", GetParam()},
+                             {"dim", "16"},
+                             {"epochs", "2"},
+                             {"batch-size", "96"},
+                             {"seed", seed}};
     return std::move(FitQuietly(ClubGraph(300, 3, 10), choices)->file.weights);
   };
   const Weights first = weights("1");
@@ -59,7 +65,8 @@ TEST(Fit, TheFinalModelHasLearnedTheHeldOutFacts) {
   EXPECT_LT(result->validation.overall.mrr, 0.1);
   EXPECT_TRUE(result->file.train == RandomGraph().triples);
 
-  const auto [kept, held] = HoldOut(result->file.train, 300, 2, result->validation.triples, RngFor({}, Stream::kHoldout));
+  const auto [kept, held] =
+      HoldOut(result->file.train, 300, 2, result->validation.triples, RngFor({}, Stream::kHoldout));
   EXPECT_GT(Mrr(result->file, held), 0.9);
   EXPECT_GT(Mrr(result->file, held), Mrr(result->file, kept) - 0.03);
 }
@@ -78,11 +85,13 @@ TEST(Fit, AValidationFileIsKnownButNeverTrainedOn) {
   EXPECT_LT(Mrr(result->file, held), 0.1);
   EXPECT_NEAR(Mrr(result->file, held), result->validation.without_unknown.mrr, 1e-12);
 
-  EXPECT_TRUE(FailsWith(FitQuietly(RandomGraph(), {}, kept), StatusCode::kInvalidArgument, "nothing to validate on"));
+  EXPECT_TRUE(FailsWith(FitQuietly(RandomGraph(), {}, kept), StatusCode::kInvalidArgument,
+                        "nothing to validate on"));
 }
 
 TEST(Fit, KeepsTheBestWeightsAndStopsWhenPatienceRunsOut) {
-  const ModelFile file = RandomModel({.name = "complex", .dim = 4, .reciprocal = true}, RandomGraph());
+  const ModelFile file =
+      RandomModel({.name = "complex", .dim = 4, .reciprocal = true}, RandomGraph());
   ThreadPool pool(1);
   const FactIndex facts(300, 2, {file.train}, pool);
   const Settings settings = {.spec = file.spec, .patience = 2};
@@ -121,16 +130,20 @@ TEST(Fit, AGraphWithNothingToSpareIsTrainedWhole) {
 
 TEST_P(FitModel, DivergenceNamesTheLearningRate) {
   for (const char* rate : {"1e4", "1e25"}) {
-    EXPECT_TRUE(FailsWith(FitQuietly(RandomGraph(), {{"model", GetParam()}, {"dim", "8"}, {"learning-rate", rate}}),
-                          StatusCode::kFailedPrecondition, "--learning-rate"));
+    EXPECT_TRUE(FailsWith(
+        FitQuietly(RandomGraph(), {{"model", GetParam()}, {"dim", "8"}, {"learning-rate", rate}}),
+        StatusCode::kFailedPrecondition, "--learning-rate"));
   }
 }
 
 TEST(Progress, ABarOnATerminalAndPlainLinesElsewhere) {
-  const Progress::State state = {.epochs = 2, .loss = 1.5, .mrr = 0.25, .seconds = 30, .seconds_left = 90};
+  const Progress::State state = {
+      .epochs = 2, .loss = 1.5, .mrr = 0.25, .seconds = 30, .seconds_left = 90};
   std::ostringstream terminal;
   Progress(terminal, true).Stepped(state);
-  EXPECT_THAT(terminal.str(), HasSubstr("[#####               ] epoch 2.0  loss 1.500  valid MRR 0.2500  1:30 left"));
+  EXPECT_THAT(
+      terminal.str(),
+      HasSubstr("[#####               ] epoch 2.0  loss 1.500  valid MRR 0.2500  1:30 left"));
   std::ostringstream file;
   Progress(file, false).Validated(state);
   EXPECT_EQ(file.str(), "epoch 2.0  loss 1.500  valid MRR 0.2500  at 30.0 s\n");

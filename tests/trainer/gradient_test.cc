@@ -15,8 +15,12 @@ void CheckGradients(const std::string& name, bool reciprocal, Choices choices) {
   ModelFile file = RandomModel(SmallSpec(name, reciprocal), ClubGraph(12, 2, 1));
   ThreadPool pool(2);
   const FactIndex facts(12, 2, {file.train}, pool);
-  choices.merge(Choices{{"model", name}, {"optimizer", "sgd"}, {"bfloat16", "false"}, {"batch-size", "48"},
-                        {"penalty", "n3"}, {"penalty-weight", "0.02"}});
+  choices.merge(Choices{{"model", name},
+                        {"optimizer", "sgd"},
+                        {"bfloat16", "false"},
+                        {"batch-size", "48"},
+                        {"penalty", "n3"},
+                        {"penalty-weight", "0.02"}});
   const absl::StatusOr<Settings> resolved = ResolveSettings(choices, {12, 2, facts.size()});
   ASSERT_OK(resolved);
   Settings settings = *resolved;
@@ -57,7 +61,8 @@ class Gradients : public EveryModel {};
 RUN_ON_EVERY_MODEL(Gradients);
 
 TEST_P(Gradients, CrossEntropyOverAllEntities) {
-  CheckGradients(GetParam(), true, {{"candidates", "1vsall"}, {"loss", "cross-entropy"}, {"group", "2"}});
+  CheckGradients(GetParam(), true,
+                 {{"candidates", "1vsall"}, {"loss", "cross-entropy"}, {"group", "2"}});
 }
 
 TEST_P(Gradients, CrossEntropyOverASample) {
@@ -66,8 +71,9 @@ TEST_P(Gradients, CrossEntropyOverASample) {
 
 // The weights of the negatives are constants to the gradient. At temperature 0 they truly are.
 TEST_P(Gradients, SelfAdversarialInSmallBlocks) {
-  CheckGradients(GetParam(), false,
-                 {{"negatives", "7"}, {"share", "5"}, {"loss", "self-adversarial"}, {"temperature", "0"}});
+  CheckGradients(
+      GetParam(), false,
+      {{"negatives", "7"}, {"share", "5"}, {"loss", "self-adversarial"}, {"temperature", "0"}});
 }
 
 }  // namespace

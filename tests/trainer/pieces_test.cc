@@ -40,15 +40,18 @@ TEST(Sampler, CorrectionsMakeEveryEntityCountOnce) {
   std::vector<Triple> star;
   for (int i = 1; i < 40; ++i) star.push_back({i, 0, i % 3 == 0 ? 7 : 0});
   ThreadPool pool(1);
-  const Sampler sampler(FactIndex(40, 1, {star}, pool), {.candidates = Candidates::kSampled, .negatives = 9});
+  const Sampler sampler(FactIndex(40, 1, {star}, pool),
+                        {.candidates = Candidates::kSampled, .negatives = 9});
   Rng rng(4);
   Sample sample;
   Floats counts(40);
   for (int draw = 0; draw < 20'000; ++draw) {
     sampler.Draw(rng, sample);
-    ASSERT_EQ(std::ranges::adjacent_find(sample.entities, std::greater_equal()), sample.entities.end());
+    ASSERT_EQ(std::ranges::adjacent_find(sample.entities, std::greater_equal()),
+              sample.entities.end());
     ASSERT_EQ(sample.entities[0], 0) << "the hub is certain";
-    for (int i = 0; i < 9; ++i) counts[sample.entities[i]] += std::exp(sample.corrections[i]) / 20'000;
+    for (int i = 0; i < 9; ++i)
+      counts[sample.entities[i]] += std::exp(sample.corrections[i]) / 20'000;
   }
   EXPECT_TRUE(AllNear(counts, Floats(40, 1), 0.06));
 }
@@ -64,9 +67,11 @@ TEST(Epoch, HasEachFactOnceFromEachSide) {
       EXPECT_THAT(epoch.Batch(step).size(), testing::AllOf(testing::Ge(45), testing::Le(50)));
       for (const Example& example : epoch.Batch(step)) {
         const auto [anchor, relation, side] = example.question;
-        for (const int answer : facts.Answers(example.question).subspan(example.first_answer, example.answers)) {
-          seen[static_cast<int>(side)].push_back(side == Side::kTail ? Triple{anchor, relation, answer}
-                                                                     : Triple{answer, relation, anchor});
+        for (const int answer :
+             facts.Answers(example.question).subspan(example.first_answer, example.answers)) {
+          seen[static_cast<int>(side)].push_back(side == Side::kTail
+                                                     ? Triple{anchor, relation, answer}
+                                                     : Triple{answer, relation, anchor});
         }
       }
     }
@@ -100,7 +105,8 @@ TEST(Holdout, KeepsLastFactsAndTakesMirrorImagesTogether) {
       relations.insert(relation);
     }
     for (const auto [head, relation, tail] : held) {
-      EXPECT_TRUE(entities.contains(head) && entities.contains(tail) && relations.contains(relation));
+      EXPECT_TRUE(entities.contains(head) && entities.contains(tail) &&
+                  relations.contains(relation));
       EXPECT_EQ(std::ranges::count(kept, Triple{tail, (3 - relation) % 3, head}), 0);
     }
   }
@@ -130,7 +136,8 @@ TEST(Settings, NonsenseIsRefusedWithTheReason) {
            {{{"model", "tucker"}, {"reciprocal", "false"}}, "needs reciprocal"},
            {{{"model", "tucker"}, {"dim", "5000"}}, "dim from 1 to 1024"},
        }) {
-    EXPECT_TRUE(FailsWith(ResolveSettings(choices, kSmall), absl::StatusCode::kInvalidArgument, reason));
+    EXPECT_TRUE(
+        FailsWith(ResolveSettings(choices, kSmall), absl::StatusCode::kInvalidArgument, reason));
   }
 }
 

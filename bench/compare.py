@@ -1,0 +1,163 @@
+"""Times kgserve beside its peers, one after the other on the same cores, and prints a table."""
+
+import argparse
+import importlib.metadata
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import pykeen_peer
+import search_peers
+import torch_complex
+from harness import BIN, Row, against_fastest, median_seconds, note, run, run_json, serving
+from workspace import MILLION, Workspace, read_tables
+
+FB = "fb15k-237"
+GOAL = 0.34
+# The fastest to the goal of the settings tried; docs/benchmarks.md lists the others.
+TORCH_RECIPE = torch_complex.Recipe(dim=128, batch_size=500, learning_rate=0.1, penalty=0.05)
+
+
+def quality(work: Workspace) -> Iterator[Row]:
+    for graph in (FB, "wn18rr"):
+        start = time.perf_counter()
+        work.fit(graph, work.scratch / f"{graph}.kge")
+        seconds = time.perf_counter() - start
+        result = run_json("kgtrain", "eval", work.model(graph), work.split(graph, "test"), "--json")
+        ours = f"MRR {result['mrr']:.3f}, Hits@10 {result['hits_at_10']:.3f}, in {seconds:.0f} s"
+        yield Row(f"{graph}, default flags, test", ours, "", "")
+
+
+def time_to_goal(work: Workspace) -> Iterator[Row]:
+    graph = work.read(FB)
+    judge = torch_complex.Ranker(graph, "valid", batch_size=256)
+
+    def ours(*flags: object) -> float:
+        """The whole command, with the fewest epochs that reach the goal by the peer's own judge."""
+        out = work.scratch / "goal.kge"
+        for epochs in range(1, 20):
+            start = time.perf_counter()
+            work.fit(FB, out, "--epochs", epochs, *flags)
+            seconds = time.perf_counter() - start
+            tables = read_tables(out)
+            mrr = judge.mrr(torch.from_numpy(tables.entities), torch.from_numpy(tables.relations))
+            note(f"kgtrain, {epochs} epochs: {seconds:.1f} s, MRR {mrr:.4f}")
+            if mrr >= GOAL:
+                return seconds
+        raise RuntimeError("kgtrain did not reach the goal")
+
+    default, all_entities = ours(), ours("--candidates", "1vsall", "--dim", TORCH_RECIPE.dim)
+    peer = {"PyTorch": torch_complex.seconds_to_reach(graph, TORCH_RECIPE, GOAL)}
+    yield against_fastest(f"time to validation MRR {GOAL}, default flags", default, peer)
+    yield against_fastest("the same, 1vsAll at the peer's size", all_entities, peer)
+
+
+def step(work: Workspace) -> Iterator[Row]:
+    result = run_json("kgbench", "train", work.split(FB, "train"), "candidates=1vsall")
+    ours, bare = result["product_rate"], result["bare_rate"]
+    yield Row(
+        "1vsAll step",
+        f"{ours / 1e9:.0f} GFLOP/s",
+        f"bare oneDNN {bare / 1e9:.0f} GFLOP/s",
+        f"{ours / bare:.0%}",
+    )
+
+
+def rotate(work: Workspace) -> Iterator[Row]:
+    graph = work.read(FB)
+    peer = max(
+        pykeen_peer.rotate_triples_per_second(graph, 256, 256, size) for size in (16, 32, 128, 512)
+    )
+    for what, flags in [
+        ("RotatE training", []),
+        ("the same, a sample for each example", ["share=1"]),
+    ]:
+        settings = "model=rotate", "dim=256", "negatives=256", *flags
+        ours = run_json("kgbench", "train", work.split(FB, "train"), *settings)[
+            "examples_per_second"
+        ]
+        yield Row(what, f"{ours:,.0f} /s", f"PyKEEN {peer:,.0f} /s", f"{ours / peer:.0f}×")
+
+
+def search(work: Workspace) -> Iterator[Row]:
+    for name in (FB, MILLION):
+        graph, tables = work.read(name, ("test",)), read_tables(work.model(name))
+        asked = torch_complex.both_directions(
+            torch.from_numpy(graph.splits["test"]), len(graph.relations)
+        ).numpy()
+        asked = np.random.default_rng(0).permutation(asked)
+        rows = tables.entities[asked[:, 0]], tables.relations[asked[:, 1]]
+        queries = torch_complex.encode(*map(torch.from_numpy, rows)).numpy()
+        ours = run_json("kgbench", "search", work.model(name), work.queries(name))
+        shape = "{:,} × {}".format(*tables.entities.shape)
+        for key, batch, what in [("one", 1, "one query"), ("batch", 256, "256 queries")]:
+            peers = search_peers.time_peers(tables.entities, queries, batch)
+            yield against_fastest(f"top 10 of {shape}, {what}", ours[key], peers)
+
+
+def grpc(work: Workspace) -> Iterator[Row]:
+    with serving(work.model(FB)) as address:
+        ours = run_json("kgbench", "grpc", address, work.queries(FB))
+    dim = run_json("kgtrain", "inspect", work.model(FB), "--json")["dim"]
+    peer = pykeen_peer.predict_seconds(work.read(FB), "complex", dim)
+    yield against_fastest("one query through gRPC", ours["one"], {"PyKEEN in process": peer})
+
+
+def evaluation(work: Workspace) -> Iterator[Row]:
+    graph, tables = work.read(FB), read_tables(work.model(FB))
+    weights = torch.from_numpy(tables.entities), torch.from_numpy(tables.relations)
+    command = "kgtrain", "eval", work.model(FB), work.split(FB, "test"), "--json"
+
+    def peer(batch_size: int) -> float:
+        ranker = torch_complex.Ranker(graph, "test", batch_size)
+        theirs, ours = ranker.mrr(*weights), run_json(*command)["without_unknown"]["mrr"]
+        assert abs(theirs - ours) < 1e-5, (theirs, ours)
+        return median_seconds(lambda _: ranker.mrr(*weights))
+
+    peers = {"PyTorch": min(peer(size) for size in (256, 512, 2048))}
+    yield against_fastest("filtered evaluation", median_seconds(lambda _: run(*command)), peers)
+
+
+COMPARISONS: dict[str, Callable[[Workspace], Iterator[Row]]] = {
+    comparison.__name__: comparison
+    for comparison in (quality, time_to_goal, step, rotate, search, grpc, evaluation)
+}
+
+
+def describe_machine() -> str:
+    cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    peers = (
+        f"{name} {importlib.metadata.version(name)}"
+        for name in ("torch", "pykeen", "faiss-cpu", "numpy")
+    )
+    return (
+        f"{len(os.sched_getaffinity(0))} cores of {cpu[0] if cpu else 'a CPU'}; {', '.join(peers)}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"of {', '.join(COMPARISONS)}; all if none"
+    )
+    args = parser.parse_args()
+    if unknown := set(args.names) - set(COMPARISONS):
+        parser.error(f"there is no comparison {unknown.pop()}")
+    if not os.environ.get("KGSERVE_DATA"):
+        parser.error("set KGSERVE_DATA to the folder of public graphs")
+    work = Workspace(Path(os.environ["KGSERVE_DATA"]), BIN.parent / "bench/scratch")
+    work.scratch.mkdir(parents=True, exist_ok=True)
+
+    print(f"{describe_machine()}\n\n| What | kgserve | Peers | Ratio |\n|---|---|---|---|")
+    for name in args.names or COMPARISONS:
+        for row in COMPARISONS[name](work):
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""What every comparison needs: running the programs, timing a peer, and reporting a row."""
+
+import contextlib
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+BIN = Path(__file__).resolve().parent.parent / "build/bin"
+
+
+@dataclass(frozen=True)
+class Row:
+    what: str
+    ours: str
+    peer: str
+    ratio: str
+
+    def __str__(self) -> str:
+        return f"| {self.what} | {self.ours} | {self.peer} | {self.ratio} |"
+
+
+def note(text: str) -> None:
+    print(f"  {text}", file=sys.stderr, flush=True)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{float(f'{seconds / size:.3g}'):g} {unit}"
+    return f"{seconds * 1e6:.0f} µs"
+
+
+def against_fastest(what: str, ours: float, peers: dict[str, float]) -> Row:
+    """Compares times in seconds."""
+    ranked = sorted(peers.items(), key=lambda peer: peer[1])
+    listed = "; ".join(f"{name} {duration(seconds)}" for name, seconds in ranked)
+    return Row(what, duration(ours), listed, f"{ranked[0][1] / ours:.1f}×")
+
+
+def run(program: str, *args: object) -> str:
+    command = [str(BIN / program), *map(str, args)]
+    result = subprocess.run(command, check=False, capture_output=True, text=True)
+    if result.returncode != 0:
+        sys.exit(result.stderr)
+    return result.stdout
+
+
+def run_json(program: str, *args: object) -> Any:
+    # Lets the peers' thread pools stop spinning, so that ours has the cores to itself too.
+    time.sleep(0.5)
+    return json.loads(run(program, *args))
+
+
+@contextlib.contextmanager
+def serving(model: Path) -> Iterator[str]:
+    """Yields the address of a daemon."""
+    command = [str(BIN / "kgserve"), str(model), "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as daemon:
+        assert daemon.stdout is not None
+        try:
+            yield daemon.stdout.readline().split()[-1]
+        finally:
+            daemon.terminate()
+
+
+def median_seconds(call: Callable[[int], object]) -> float:
+    """The median of call(0), call(1), ... over about two seconds, as kgbench measures it."""
+    time.sleep(0.5)
+    call(0)
+    seconds: list[float] = []
+    while sum(seconds) < 2 or len(seconds) < 5:
+        start = time.perf_counter()
+        call(1 + len(seconds))
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds)

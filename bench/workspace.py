@@ -1,0 +1,103 @@
+"""The graphs and trained models that comparisons share. Each is made once, on first use."""
+
+import gzip
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+
+from generate_graph import write_graph
+from harness import note, run
+
+MILLION = "million"
+
+
+@dataclass(frozen=True)
+class Graph:
+    entities: dict[str, int]
+    relations: dict[str, int]
+    splits: dict[str, NDArray[np.int64]]  # Rows of head, relation, tail.
+
+
+@dataclass(frozen=True)
+class Tables:
+    """A ComplEx model's weights. A head query uses the relation's row in the second half."""
+
+    entities: NDArray[np.float32]
+    relations: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    data: Path
+    scratch: Path
+
+    def split(self, graph: str, name: str) -> Path:
+        if graph != MILLION:
+            return self.data / graph / f"{name}.tsv.gz"
+        if not (self.scratch / MILLION / "test.tsv").exists():
+            note("generating a graph of 1,000,000 entities")
+            write_graph(self.scratch / MILLION, 1_000_000, 6_000_000)
+        return self.scratch / MILLION / f"{name}.tsv"
+
+    def fit(self, graph: str, out: Path, *flags: object) -> None:
+        train, valid = self.split(graph, "train"), self.split(graph, "valid")
+        run("kgtrain", "fit", train, "--valid", valid, "--out", out, *flags)
+
+    def model(self, graph: str) -> Path:
+        """The default model. The generated graph gets three epochs."""
+        path = self.scratch / f"{graph}.kge"
+        if not path.exists():
+            note(f"training on {graph}")
+            self.fit(graph, path, *(["--epochs", 3] if graph == MILLION else []))
+        return path
+
+    def read_split(self, graph: str, name: str) -> list[list[str]]:
+        path = self.split(graph, name)
+        text = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        return [line.split("\t") for line in text.decode().splitlines()]
+
+    def read(self, graph: str, splits: tuple[str, ...] = ("train", "valid", "test")) -> Graph:
+        """Numbers labels as the default model does, and drops triples that it cannot number."""
+        entities, relations = (
+            read_labels(self.model(graph), kind) for kind in ("entity", "relation")
+        )
+        result = Graph(entities, relations, {})
+        for name in splits:
+            rows = self.read_split(graph, name)
+            ids = np.array(
+                [
+                    [entities.get(h, -1), relations.get(r, -1), entities.get(t, -1)]
+                    for h, r, t in rows
+                ]
+            )
+            result.splits[name] = ids[(ids >= 0).all(axis=1)]
+        return result
+
+    def queries(self, graph: str) -> Path:
+        """A file of the test triples whose labels the model knows."""
+        known = self.read(graph, ("test",))
+        entities, relations = list(known.entities), list(known.relations)
+        path = self.scratch / f"{graph}-queries.tsv"
+        path.write_text(
+            "".join(
+                f"{entities[h]}\t{relations[r]}\t{entities[t]}\n"
+                for h, r, t in known.splits["test"]
+            )
+        )
+        return path
+
+
+def read_labels(model: Path, kind: str) -> dict[str, int]:
+    with safe_open(model, "np") as file:
+        text = file.get_tensor(f"{kind}_labels.text").tobytes()
+        offsets = file.get_tensor(f"{kind}_labels.offsets").tolist()
+    return {text[offsets[i] : offsets[i + 1]].decode(): i for i in range(len(offsets) - 1)}
+
+
+def read_tables(model: Path) -> Tables:
+    with safe_open(model, "np") as file:
+        # Copies, so that NumPy allocates them: aligned, and on huge pages.
+        return Tables(file.get_tensor("entities").copy(), file.get_tensor("relations").copy())

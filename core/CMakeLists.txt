@@ -4,7 +4,7 @@ target_link_libraries(kgserve_base
   PRIVATE ICU::uc)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  kernels/*.cc graph/*.cc models/*.cc store/*.cc search/*.cc predict/*.cc)
+  kernels/*.cc graph/*.cc models/*.cc store/*.cc search/*.cc evidence/*.cc predict/*.cc)
 add_library(kgserve_core ${sources})
 target_link_libraries(kgserve_core
   PUBLIC kgserve_base absl::flat_hash_map absl::flat_hash_set

@@ -77,16 +77,17 @@ int64_t FactIndex::Degree(int entity) const {
   return degree;
 }
 
-void FactIndex::ForEachQuestion(
-    Side side, absl::FunctionRef<void(const Question&, std::span<const int>)> visit) const {
+void FactIndex::ForEachQuestion(Side side, Visitor visit) const {
+  for (int anchor = 0; anchor < entities(); ++anchor) ForEachQuestionOf(anchor, side, visit);
+}
+
+void FactIndex::ForEachQuestionOf(int anchor, Side side, Visitor visit) const {
   const Adjacency& edges = Of(side);
-  for (int anchor = 0; anchor < entities(); ++anchor) {
-    for (int64_t edge = edges.starts[anchor]; edge < edges.starts[anchor + 1];) {
-      const Question question = {anchor, edges.relations[edge], side};
-      const std::span<const int> answers = Answers(question);
-      visit(question, answers);
-      edge += std::ssize(answers);
-    }
+  for (int64_t edge = edges.starts[anchor]; edge < edges.starts[anchor + 1];) {
+    const Question question = {anchor, edges.relations[edge], side};
+    const std::span<const int> answers = Answers(question);
+    visit(question, answers);
+    edge += std::ssize(answers);
   }
 }
 

@@ -31,9 +31,11 @@ class FactIndex {
   int64_t Degree(int entity) const;
   bool HasSelfLoops(int relation) const { return self_loops_[relation]; }
 
-  // Calls visit(question, answers) for each question of `side` that has an answer.
-  void ForEachQuestion(Side side,
-                       absl::FunctionRef<void(const Question&, std::span<const int>)> visit) const;
+  // Call visit(question, answers) for each question of `side` that has an answer.
+  using Visitor = absl::FunctionRef<void(const Question&, std::span<const int>)>;
+  void ForEachQuestion(Side side, Visitor visit) const;
+
+  void ForEachQuestionOf(int anchor, Side side, Visitor visit) const;
 
  private:
   // The edges of anchor a are [starts[a], starts[a + 1]), sorted by relation, then answer.

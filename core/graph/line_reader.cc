@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <memory>
+#include <cstdio>
+#include <optional>
+#include <utility>
+#include <vector>
 
 #include "core/base/status.h"
 #include "core/base/text.h"
@@ -12,7 +15,7 @@
 namespace kgserve {
 namespace {
 
-constexpr unsigned kReadBytes = 1 << 20;
+constexpr unsigned kReadBytes = 1 << 16;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 absl::Status CheckText(std::string_view line) {
@@ -21,32 +24,64 @@ absl::Status CheckText(std::string_view line) {
                            WithCommas(kMaxLineBytes));
   }
   if (line.find('\0') != std::string_view::npos || !IsUtf8(line)) {
-    return InvalidArgument("this is not UTF-8 text; save the file as UTF-8");
+    return InvalidArgument("this is not UTF-8 text; save the file as UTF-8, plain or gzipped");
   }
   return absl::OkStatus();
 }
 
-// Appends the next stretch of the file to `text`, and returns whether there was any.
-absl::StatusOr<bool> ReadMore(gzFile file, std::string& text) {
-  const size_t kept = text.size();
-  text.resize(kept + kReadBytes);
-  const int count = gzread(file, &text[kept], kReadBytes);
-  int error = Z_OK;
-  gzerror(file, &error);
-  if (error == Z_ERRNO) return absl::ErrnoToStatus(errno, "cannot read");
-  if (error != Z_OK) {
-    return DataLoss("the gzip data is {}", error == Z_BUF_ERROR ? "cut short" : "damaged");
+// A file's bytes, inflated if they are gzip's. zlib's own gzread does the same, but silently drops
+// whatever follows the compressed data, such as rows that were appended to the file.
+class ByteReader {
+ public:
+  explicit ByteReader(FILE* file) : file_(file) {
+    stream_.next_in = input_.data();
+    inflateInit2(&stream_, MAX_WBITS + 16);
   }
-  text.resize(kept + count);
-  return count > 0;
-}
+  ~ByteReader() {
+    inflateEnd(&stream_);
+    std::fclose(file_);
+  }
+
+  // Appends the next stretch to `text`, and returns whether the file may have more.
+  absl::StatusOr<bool> ReadInto(std::string& text) {
+    if (stream_.avail_in == 0) {
+      stream_.next_in = input_.data();
+      stream_.avail_in = std::fread(input_.data(), 1, input_.size(), file_);
+      if (std::ferror(file_) != 0) return absl::ErrnoToStatus(errno, "cannot read");
+      if (!gzipped_) gzipped_ = stream_.avail_in >= 2 && input_[0] == 0x1f && input_[1] == 0x8b;
+    }
+    if (!*gzipped_) {
+      text.append(input_.begin(), input_.begin() + stream_.avail_in);
+      return std::exchange(stream_.avail_in, 0) > 0;
+    }
+    if (stream_.avail_in == 0 && stream_.total_in == 0) return false;
+
+    const size_t kept = text.size();
+    text.resize(kept + kReadBytes);
+    stream_.next_out = reinterpret_cast<Bytef*>(&text[kept]);
+    stream_.avail_out = kReadBytes;
+    const int result = inflate(&stream_, Z_NO_FLUSH);
+    text.resize(text.size() - stream_.avail_out);
+    if (result == Z_STREAM_END) inflateReset(&stream_);  // Another member may follow.
+    if (result == Z_OK || result == Z_STREAM_END) return true;
+    return DataLoss("the gzip data is {}",
+                    result == Z_BUF_ERROR ? "cut short" : "damaged, or followed by something else");
+  }
+
+ private:
+  FILE* file_;
+  std::vector<Bytef> input_ = std::vector<Bytef>(kReadBytes);
+  z_stream stream_ = {};
+  std::optional<bool> gzipped_;
+};
 
 }  // namespace
 
 absl::Status ForEachLine(const std::string& path,
                          absl::FunctionRef<absl::Status(std::string_view)> visit) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
+  FILE* file = std::fopen(path.c_str(), "rbe");
   if (file == nullptr) return WithContext(path, absl::ErrnoToStatus(errno, "cannot open"));
+  ByteReader reader(file);
 
   int64_t number = 0;
   const auto take = [&](std::string_view line) {
@@ -61,7 +96,7 @@ absl::Status ForEachLine(const std::string& path,
   std::string text;
   char last_break = '\n';
   while (true) {
-    const absl::StatusOr<bool> more = ReadMore(file.get(), text);
+    const absl::StatusOr<bool> more = reader.ReadInto(text);
     if (!more.ok()) return WithContext(path, more.status());
     auto begin = text.begin();
     while (true) {

@@ -60,6 +60,24 @@ HWY_EXPORT(Quantize);
 
 constexpr int kSpareCodes = 64;
 
+float Steepness(Metric metric, ConstRow query) {
+  constexpr float kAbovePi = 3.15F;
+  switch (metric) {
+    case Metric::kTorusL1:
+      return 2;
+    case Metric::kTorusL2:
+      return 4;
+    case Metric::kTorusChord:
+      return kAbovePi;
+    case Metric::kSine: {
+      const auto [least, most] = std::ranges::minmax(query.last(query.size() / 2));
+      return kAbovePi * std::max(-least, most);
+    }
+    default:
+      return 1;
+  }
+}
+
 // Spreads one plane's codes over a row's column of quads.
 void StoreQuads(std::span<const int8_t> codes, uint32_t* quads) {
   for (size_t i = 0; i < codes.size(); i += 4, quads += kPanelRows) {
@@ -77,14 +95,17 @@ void StoreQuads(std::span<const int8_t> codes, uint32_t* quads) {
 
 QuantizedTable::QuantizedTable(Metric metric, ConstMatrixView rows, ThreadPool& pool)
     : metric(metric),
+      rows(rows),
       planes(metric == Metric::kModuli ? 2 : 1),
       plane_length(rows.cols / planes),
       quads_per_plane(DivideRoundingUp(plane_length, 4)),
-      codes(DivideRoundingUp(rows.rows, kPanelRows), planes * quads_per_plane * kPanelRows),
+      codes(DivideRoundingUp(rows.rows, kPanelRows),
+            BracketOf(metric) == Bracket::kExact ? 0 : planes * quads_per_plane * kPanelRows),
       scale(static_cast<size_t>(panels()) * kPanelRows, 0.0F),
       error(scale),
       norm(scale),
       squared_norm(scale) {
+  if (BracketOf(metric) == Bracket::kExact) return;
   std::ranges::fill(codes[panels() - 1], 0);
   pool.ParallelRanges(rows.rows, 16 * kPanelRows, [&](int first, int count) {
     std::vector<int8_t> row_codes(rows.cols + kSpareCodes);
@@ -98,14 +119,15 @@ QuantizedTable::QuantizedTable(Metric metric, ConstMatrixView rows, ThreadPool& 
       scale[row] = rounding.scale;
       norm[row] = rounding.norm + rounding.error;
       squared_norm[row] = rounding.squared_norm;
-      error[row] = metric == Metric::kModuli
+      error[row] = BracketOf(metric) == Bracket::kByTerms
                        ? rounding.l1_error
                        : rounding.error + RoundingSlack(rows.cols) * norm[row];
     }
   });
 }
 
-QuantizedQuery::QuantizedQuery(ConstRow query) : values(query), codes(query.size() + kSpareCodes) {
+QuantizedQuery::QuantizedQuery(Metric metric, ConstRow query)
+    : values(query), codes(query.size() + kSpareCodes), steepness(Steepness(metric, query)) {
   rounding = HWY_DYNAMIC_DISPATCH(Quantize)(query, codes.data());
   codes.resize(DivideRoundingUp(query.size(), 4) * 4);
   wide_codes.resize(codes.size());

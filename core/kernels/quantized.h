@@ -18,6 +18,21 @@ inline constexpr int kPanelRows = 64;
 // The widest row whose integer dot product fits in 32 bits, rounded down to a power of two.
 inline constexpr int kMaxWidth = 1 << 16;
 
+// How a scan brackets the scores of a metric.
+enum class Bracket {
+  kByDots,   // From the integer dot product of two sets of codes.
+  kByTerms,  // From the metric itself, on decoded rows.
+  kExact,    // The table has no codes: the scan scores its f32 rows.
+};
+
+constexpr Bracket BracketOf(Metric metric) {
+  if (metric == Metric::kDot || metric == Metric::kSquaredL2 || metric == Metric::kL2)
+    return Bracket::kByDots;
+  if (metric == Metric::kGaussianKl || metric == Metric::kGaussianLikelihood)
+    return Bracket::kExact;
+  return Bracket::kByTerms;
+}
+
 // How a vector x relates to its approximation x̂ = scale * code.
 struct Rounding {
   float scale = 0;
@@ -33,11 +48,13 @@ struct Rounding {
 // quad of each of its rows, then the second of each, and so on. A SIMD lane therefore follows one
 // row from start to end, and no sum ever crosses lanes.
 struct QuantizedTable {
+  // `rows` must outlive the table.
   QuantizedTable(Metric metric, ConstMatrixView rows, ThreadPool& pool);
 
   int panels() const { return codes.rows(); }
 
   Metric metric;
+  ConstMatrixView rows;
   int planes;
   int plane_length;
   int quads_per_plane;
@@ -52,7 +69,7 @@ struct QuantizedTable {
 
 // Borrows the query's values.
 struct QuantizedQuery {
-  explicit QuantizedQuery(ConstRow query);
+  QuantizedQuery(Metric metric, ConstRow query);
 
   ConstRow values;
   std::vector<int8_t> codes;  // Padded to whole quads.
@@ -60,6 +77,7 @@ struct QuantizedQuery {
   std::vector<int16_t> wide_codes;
   int32_t code_sum = 0;
   Rounding rounding;
+  float steepness;  // The most that a term changes for each unit that a candidate's value moves.
 };
 
 // Bounds the relative error of an f32 sum of `width` terms and a few operations around it, whatever

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "core/base/random.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/kernels/rows.cc"
 #include "hwy/foreach_target.h"
@@ -72,6 +74,30 @@ float Softplus(float b, ConstRow w, Row x) {
   return Total(sum);
 }
 
+float SquaredError(float b, ConstRow w, Row x) {
+  Floats sum = Splat(0);
+  ForEachVector(x.size(), [&](auto at) KG_SIMD {
+    const Floats error = at.Load(x.data()) + Splat(b);
+    const Floats weighted = at.Load(w.data()) * error;
+    sum = hn::MulAdd(weighted, error, sum);
+    at.Store(weighted + weighted, x.data());
+  });
+  return Total(sum);
+}
+
+HingeSums Hinge(float b, ConstRow w, ConstRow x, Row slopes) {
+  Floats loss = Splat(0);
+  Floats active = Splat(0);
+  ForEachVector(x.size(), [&](auto at) KG_SIMD {
+    const Floats excess = at.Load(x.data()) + Splat(b);
+    const Floats slope = hn::IfThenElseZero(excess > Splat(0), at.Load(w.data()));
+    loss = hn::MulAdd(slope, excess, loss);
+    active = active + slope;
+    at.Store(at.Load(slopes.data()) + slope, slopes.data());
+  });
+  return {Total(loss), Total(active)};
+}
+
 void Dropout(float rate, uint64_t seed, Row x) {
   const auto threshold = hn::Set(kInts, static_cast<int32_t>(rate * 0x1p24F));
   const Floats scale = Splat(1 / (1 - rate));
@@ -116,15 +142,30 @@ void AddScaled(float a, ConstRow x, Row y) { HWY_DYNAMIC_DISPATCH(AddScaled)(a, 
 HWY_EXPORT(Affine);
 void Affine(float a, float b, Row x) { HWY_DYNAMIC_DISPATCH(Affine)(a, b, x); }
 
+void ToUnitLength(Norm norm, Row x) {
+  const float length = std::sqrt(Dot(x, x));
+  if (length > (norm == Norm::kAtMost ? 1 : 0)) Affine(1 / length, 0, x);
+}
+
 HWY_EXPORT(Exponentiate);
 float Exponentiate(float a, float b, Row x) { return HWY_DYNAMIC_DISPATCH(Exponentiate)(a, b, x); }
 
 HWY_EXPORT(Softplus);
 float Softplus(float b, ConstRow w, Row x) { return HWY_DYNAMIC_DISPATCH(Softplus)(b, w, x); }
 
+HWY_EXPORT(SquaredError);
+float SquaredError(float b, ConstRow w, Row x) {
+  return HWY_DYNAMIC_DISPATCH(SquaredError)(b, w, x);
+}
+
+HWY_EXPORT(Hinge);
+HingeSums Hinge(float b, ConstRow w, ConstRow x, Row slopes) {
+  return HWY_DYNAMIC_DISPATCH(Hinge)(b, w, x, slopes);
+}
+
 HWY_EXPORT(Dropout);
-void Dropout(float rate, uint64_t seed, Row x) {
-  if (rate > 0) HWY_DYNAMIC_DISPATCH(Dropout)(rate, seed, x);
+void Dropout(float rate, uint64_t seed, int index, Row x) {
+  if (rate > 0) HWY_DYNAMIC_DISPATCH(Dropout)(rate, Rng(seed).Fork(index).Next(), x);
 }
 
 HWY_EXPORT(ToBFloat16);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/kernels/score.h"
+
 #define HWY_WANT_AVX3_DL  // AVX-512 with the 8-bit dot product, which only this kernel uses.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/kernels/scan.cc"
@@ -65,10 +67,8 @@ HWY_INLINE uint64_t MaskBits(hn::Mask<hn::ScalableTag<float>> mask) {
 }
 
 // Records the interval of the metric for one vector of rows, starting at `row`.
-HWY_INLINE void Report(Floats estimate, Floats radius, const Probe& probe, size_t row,
+HWY_INLINE void Report(Floats lower, Floats upper, const Probe& probe, size_t row,
                        PanelBounds& bounds) {
-  Floats lower = estimate - radius;
-  Floats upper = estimate + radius;
   // Rounding is monotonic, so additions in the score's own order need no further slack.
   if (probe.bias != nullptr) {
     const Floats bias = hn::LoadU(kFloats, probe.bias + row);
@@ -95,7 +95,13 @@ HWY_INLINE void ReportDots(Ints dots, const QuantizedTable& table, const Probe& 
     estimate = (estimate + estimate) - norms;
     radius = hn::MulAdd(Splat(4 * RoundingSlack(table.plane_length)), norms, radius + radius);
   }
-  Report(estimate, radius, probe, row, bounds);
+  Floats lower = estimate - radius;
+  Floats upper = estimate + radius;
+  if (table.metric == Metric::kL2) {
+    lower = hn::Neg(hn::Sqrt(hn::Max(hn::Neg(lower), Splat(0))));
+    upper = hn::Neg(hn::Sqrt(hn::Max(hn::Neg(upper), Splat(0))));
+  }
+  Report(lower, upper, probe, row, bounds);
 }
 
 template <int kProbes>
@@ -136,61 +142,114 @@ struct RoughModulusTerm : ModulusTerm {
   }
 };
 
+HWY_NOINLINE void ReportTerms(Floats sum, const QuantizedTable& table, const Probe& probe,
+                              size_t row, PanelBounds& bounds) {
+  // The slack covers the rounding of each q - c, the floor of 1e-18 under a modulus, and the 2^-11
+  // by which a rough one may be off.
+  const auto length = static_cast<float>(table.plane_length);
+  const Floats drift = Splat(0x1p-22F * probe.query.rounding.norm * std::sqrt(length));
+  const Floats error = hn::MulAdd(hn::Load(kFloats, &table.error[row]) + drift,
+                                  Splat(probe.query.steepness), Splat(2e-18F * length));
+  const Floats slack = Splat(0x1p-11F + 2 * RoundingSlack(table.plane_length));
+  const Floats radius = hn::MulAdd(slack, hn::Abs(sum) + error, error);
+  Report(sum - radius, sum + radius, probe, row, bounds);
+}
+
 // Decodes the rows in registers and scores them with the metric's own term.
 template <typename Term, int kProbes>
 HWY_NOINLINE void BoundByTerms(const QuantizedTable& table, int panel, const Probe* probes,
                                PanelBounds* bounds) {
+  constexpr int kVectors = kLanes < 8 ? 1 : (kProbes == 1 ? 4 : kLanes / 8);
   const size_t length = table.plane_length;
   const size_t plane_words = static_cast<size_t>(table.quads_per_plane) * kPanelRows;
-  for (size_t column = 0; column < kPanelRows; column += kLanes) {
+  for (size_t column = 0; column < kPanelRows; column += kVectors * kLanes) {
     const size_t row = static_cast<size_t>(panel) * kPanelRows + column;
-    const Floats scale = hn::Load(kFloats, &table.scale[row]);
-    const Floats zero_point = scale * Splat(-128);
-    Floats sums[kProbes];
-    KG_UNROLL for (Floats& sum : sums) sum = Splat(0);
+    Floats sums[kVectors][kProbes];
+    KG_UNROLL for (auto& of_vector : sums) {
+      KG_UNROLL for (Floats& sum : of_vector) sum = Splat(0);
+    }
     for (size_t k = 0; k < length; ++k) {
-      const uint32_t* codes = &table.codes[panel][k / 4 * kPanelRows + column];
-      Floats c[Term::kCandidatePlanes];
-      KG_UNROLL for (int p = 0; p < Term::kCandidatePlanes; ++p) {
-        const Ints code = CodeAt(LoadQuads(codes + p * plane_words), static_cast<int>(k % 4));
-        c[p] = hn::MulAdd(hn::ConvertTo(kFloats, code), scale, zero_point);
-      }
-      KG_UNROLL for (int i = 0; i < kProbes; ++i) {
-        Floats q[Term::kQueryPlanes];
-        KG_UNROLL for (int p = 0; p < Term::kQueryPlanes; ++p) {
-          q[p] = Splat(probes[i].query.values[p * length + k]);
+      KG_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const uint32_t* codes = &table.codes[panel][k / 4 * kPanelRows + column + v * kLanes];
+        const Floats scale = hn::Load(kFloats, &table.scale[row + v * kLanes]);
+        Floats c[Term::kCandidatePlanes];
+        KG_UNROLL for (int p = 0; p < Term::kCandidatePlanes; ++p) {
+          const Ints code = CodeAt(LoadQuads(codes + p * plane_words), static_cast<int>(k % 4));
+          c[p] = hn::MulAdd(hn::ConvertTo(kFloats, code), scale, scale * Splat(-128));
         }
-        sums[i] = Term::Add(sums[i], q, c);
+        KG_UNROLL for (int i = 0; i < kProbes; ++i) {
+          Floats q[Term::kQueryPlanes];
+          KG_UNROLL for (int p = 0; p < Term::kQueryPlanes; ++p) q[p] =
+              Splat(probes[i].query.values[p * length + k]);
+          sums[v][i] = Term::Add(sums[v][i], q, c);
+        }
       }
     }
-    // No modulus is computed as less than 1e-18, and a rough one is within 2^-11 of its value.
-    const Floats error =
-        hn::Load(kFloats, &table.error[row]) + Splat(2e-18F * static_cast<float>(length));
-    const Floats slack = Splat(0x1p-11F + 2 * RoundingSlack(table.plane_length));
-    KG_UNROLL for (int i = 0; i < kProbes; ++i) {
-      Report(sums[i], hn::MulAdd(slack, hn::Abs(sums[i]) + error, error), probes[i], row,
-             bounds[i]);
+    KG_UNROLL for (int v = 0; v < kVectors; ++v) {
+      KG_UNROLL for (int i = 0; i < kProbes; ++i)
+          ReportTerms(sums[v][i], table, probes[i], row + v * kLanes, bounds[i]);
     }
   }
 }
 
-template <int kProbes>
-HWY_INLINE void BoundAtMost(const QuantizedTable& table, int panel, std::span<const Probe> probes,
-                            PanelBounds* bounds) {
-  if constexpr (kProbes > 1) {
-    if (probes.size() < kProbes) return BoundAtMost<kProbes - 1>(table, panel, probes, bounds);
+void BoundExactly(const QuantizedTable& table, int panel, const Probe& probe, PanelBounds& bounds) {
+  const int first = panel * kPanelRows;
+  std::array<const float*, kPanelRows> rows;
+  for (int i = 0; i < kPanelRows; ++i)
+    rows[i] = table.rows[std::min(first + i, table.rows.rows - 1)].data();
+  kgserve::ScoreBlock(table.metric, Reshape(probe.query.values, 1), rows,
+                      Reshape(Row(bounds.lower), 1));
+  for (int column = 0; column < kPanelRows; column += kLanes) {
+    const Floats scores = hn::Load(kFloats, &bounds.lower[column]);
+    Report(scores, scores, probe, first + column, bounds);
   }
-  KG_UNROLL for (int i = 0; i < kProbes; ++i) bounds[i].below_floor = bounds[i].above_ceiling = 0;
-  if (table.metric == Metric::kModuli) {
-    BoundByTerms<RoughModulusTerm, kProbes>(table, panel, probes.data(), bounds);
-  } else {
-    BoundByDots<kProbes>(table, panel, probes.data(), bounds);
-  }
+}
+
+// Calls bound(count, first) over the probes, in groups whose size is one of kCounts.
+template <int... kCounts, typename Bound>
+HWY_INLINE void InGroups(int probes, const Bound& bound) {
+  int first = 0;
+  const auto take = [&](auto count) KG_SIMD {
+    for (; first + count <= probes; first += count) bound(count, first);
+  };
+  (take(std::integral_constant<int, kCounts>()), ...);
+}
+
+template <typename Term>
+HWY_INLINE void BoundByTerms(const QuantizedTable& table, int panel, std::span<const Probe> probes,
+                             PanelBounds* bounds) {
+  InGroups<kMaxProbes, 1>(static_cast<int>(probes.size()), [&](auto count, int first) KG_SIMD {
+    BoundByTerms<Term, count>(table, panel, &probes[first], &bounds[first]);
+  });
 }
 
 void BoundPanel(const QuantizedTable& table, int panel, std::span<const Probe> probes,
                 PanelBounds* bounds) {
-  BoundAtMost<kMaxProbes>(table, panel, probes, bounds);
+  for (size_t i = 0; i < probes.size(); ++i) bounds[i].below_floor = bounds[i].above_ceiling = 0;
+  switch (table.metric) {
+    case Metric::kDot:
+    case Metric::kSquaredL2:
+    case Metric::kL2:
+      return InGroups<kMaxProbes, 4, 2, 1>(
+          static_cast<int>(probes.size()), [&](auto count, int first) KG_SIMD {
+            BoundByDots<count>(table, panel, &probes[first], &bounds[first]);
+          });
+    case Metric::kL1:
+      return BoundByTerms<L1Term>(table, panel, probes, bounds);
+    case Metric::kModuli:
+      return BoundByTerms<RoughModulusTerm>(table, panel, probes, bounds);
+    case Metric::kTorusL1:
+      return BoundByTerms<TorusL1Term>(table, panel, probes, bounds);
+    case Metric::kTorusL2:
+      return BoundByTerms<TorusL2Term>(table, panel, probes, bounds);
+    case Metric::kTorusChord:
+      return BoundByTerms<TorusChordTerm>(table, panel, probes, bounds);
+    case Metric::kSine:
+      return BoundByTerms<SineTerm>(table, panel, probes, bounds);
+    case Metric::kGaussianKl:
+    case Metric::kGaussianLikelihood:
+      for (size_t i = 0; i < probes.size(); ++i) BoundExactly(table, panel, probes[i], bounds[i]);
+  }
 }
 
 }  // namespace

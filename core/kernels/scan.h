@@ -1,7 +1,8 @@
 // Brackets f32 scores from eight-bit codes: the inner loop of exact search.
 //
 // With q̂ and ê the quantised vectors, |q·e - q̂·ê| ≤ ‖q‖‖e - ê‖ + ‖q - q̂‖‖ê‖. An L2 distance is a
-// dot product and two norms. A sum of distances moves by at most ‖e - ê‖₁ when ê stands in for e.
+// dot product and two norms. A sum of distances moves by at most ‖e - ê‖₁, times the steepness of
+// its terms, when ê stands in for e.
 // Each bound is widened by the most that rounding can move either side, so it holds for the very
 // floats that ScoreBlock returns.
 

@@ -1,6 +1,7 @@
 #include "core/kernels/score.h"
 
 #include <algorithm>
+#include <cmath>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/kernels/score.cc"
@@ -17,9 +18,9 @@ using Constant = std::integral_constant<int, kValue>;
 
 // Covers a block with register tiles, as tile(Constant<rows>, Constant<columns>, row, column).
 // Candidates are the outer loop: they are scattered over a table, and each is fetched only once.
-template <typename Tile>
+template <typename Term, typename Tile>
 HWY_INLINE void ForEachTile(int rows, int columns, const Tile& tile) {
-  constexpr int kTileRows = kLanes >= 16 ? 4 : 2;
+  constexpr int kTileRows = Term::kHeavy || kLanes < 8 ? 1 : kLanes / 4;
   constexpr int kTileColumns = kLanes >= 8 ? 4 : 1;
   int column = 0;
   for (; column + kTileColumns <= columns; column += kTileColumns) {
@@ -27,7 +28,9 @@ HWY_INLINE void ForEachTile(int rows, int columns, const Tile& tile) {
     for (; row + kTileRows <= rows; row += kTileRows) {
       tile(Constant<kTileRows>{}, Constant<kTileColumns>{}, row, column);
     }
-    for (; row < rows; ++row) tile(Constant<1>{}, Constant<kTileColumns>{}, row, column);
+    if constexpr (kTileRows > 1) {
+      for (; row < rows; ++row) tile(Constant<1>{}, Constant<kTileColumns>{}, row, column);
+    }
   }
   for (; column < columns; ++column) {
     for (int row = 0; row < rows; ++row) tile(Constant<1>{}, Constant<1>{}, row, column);
@@ -66,7 +69,10 @@ HWY_INLINE void ScoreTile(ConstMatrixView queries, const float* const* candidate
     }
   });
   KG_UNROLL for (int i = 0; i < kRows; ++i) {
-    KG_UNROLL for (int j = 0; j < kColumns; ++j) scores[i][j] = Total(sums[i][j]);
+    KG_UNROLL for (int j = 0; j < kColumns; ++j) {
+      const float sum = Total(sums[i][j]);
+      scores[i][j] = Term::kRooted ? -std::sqrt(-sum) : sum;
+    }
   }
 }
 
@@ -80,6 +86,14 @@ HWY_INLINE void SlopeTile(ConstMatrixView queries, const float* const* candidate
     for (int j = 0; j < kColumns; ++j) any |= (weights[i][j] = d_scores[i][j]) != 0;
   }
   if (!any) return;
+  if constexpr (Term::kRooted) {
+    float roots[kRows][kColumns];
+    ScoreTile<Term, kRows, kColumns>(queries, candidates,
+                                     {&roots[0][0], kRows, kColumns, kColumns});
+    for (int i = 0; i < kRows; ++i) {
+      for (int j = 0; j < kColumns; ++j) weights[i][j] /= 2 * std::max(-roots[i][j], 1e-12F);
+    }
+  }
 
   const size_t length = queries.cols / Term::kQueryPlanes;
   ForEachVector(length, [&](auto at) KG_SIMD {
@@ -108,10 +122,11 @@ HWY_INLINE void SlopeTile(ConstMatrixView queries, const float* const* candidate
 void ScoreBlock(Metric metric, ConstMatrixView queries, std::span<const float* const> candidates,
                 MatrixView scores) {
   WithTerm(metric, [&](auto term) KG_SIMD {
-    ForEachTile(scores.rows, scores.cols, [&](auto rows, auto columns, int i, int j) HWY_ATTR {
-      ScoreTile<decltype(term), rows, columns>(queries.Rows(i, rows), &candidates[j],
-                                               scores.Rows(i, rows).Cols(j, columns));
-    });
+    ForEachTile<decltype(term)>(
+        scores.rows, scores.cols, [&](auto rows, auto columns, int i, int j) HWY_ATTR {
+          ScoreTile<decltype(term), rows, columns>(queries.Rows(i, rows), &candidates[j],
+                                                   scores.Rows(i, rows).Cols(j, columns));
+        });
   });
 }
 
@@ -119,11 +134,12 @@ void ScoreBlockBackward(Metric metric, ConstMatrixView queries,
                         std::span<const float* const> candidates, ConstMatrixView d_scores,
                         MatrixView d_queries, std::span<float* const> d_candidates) {
   WithTerm(metric, [&](auto term) KG_SIMD {
-    ForEachTile(d_scores.rows, d_scores.cols, [&](auto rows, auto columns, int i, int j) HWY_ATTR {
-      SlopeTile<decltype(term), rows, columns>(queries.Rows(i, rows), &candidates[j],
-                                               d_scores.Rows(i, rows).Cols(j, columns),
-                                               d_queries.Rows(i, rows), &d_candidates[j]);
-    });
+    ForEachTile<decltype(term)>(
+        d_scores.rows, d_scores.cols, [&](auto rows, auto columns, int i, int j) HWY_ATTR {
+          SlopeTile<decltype(term), rows, columns>(queries.Rows(i, rows), &candidates[j],
+                                                   d_scores.Rows(i, rows).Cols(j, columns),
+                                                   d_queries.Rows(i, rows), &d_candidates[j]);
+        });
   });
 }
 

@@ -16,9 +16,11 @@ namespace kgserve {
 using RowArray = Eigen::Array<float, 1, Eigen::Dynamic>;
 
 template <typename T>
-auto Array(std::span<T> row) {
-  using Mapped = std::conditional_t<std::is_const_v<T>, const RowArray, RowArray>;
-  return Eigen::Map<Mapped>(row.data(), std::ssize(row));
+using ArrayOf = Eigen::Map<std::conditional_t<std::is_const_v<T>, const RowArray, RowArray>>;
+
+template <typename T>
+ArrayOf<T> Array(std::span<T> row) {
+  return {row.data(), std::ssize(row)};
 }
 
 // The two halves of a row; for a complex one, its real and imaginary parts.

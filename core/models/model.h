@@ -11,10 +11,13 @@
 #define KGSERVE_CORE_MODELS_MODEL_H_
 
 #include <array>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "core/base/matrix.h"
 #include "core/base/random.h"
 #include "core/graph/triple.h"
@@ -26,8 +29,9 @@ namespace kgserve {
 struct ModelSpec {
   std::string name;
   int dim = 0;
-  int relation_dim = 0;     // For models whose relations have a size of their own.
-  bool reciprocal = false;  // (?, r, t) is asked as (t, r + R, ?), of a second row for r.
+  int relation_dim = 0;       // For models whose relations have a size of their own.
+  bool reciprocal = false;    // (?, r, t) is asked as (t, r + R, ?), of a second row for r.
+  std::string distance = {};  // For models that come with several; empty means the first.
   // Inside the encoder, while training.
   float input_dropout = 0;
   float hidden_dropout = 0;
@@ -77,15 +81,14 @@ struct Pass {
   ConstMatrixView anchors;
   std::span<const Run> runs;  // Cover the anchors, in order.
   ConstRow dense;
-  ConstRow statistics;
+  ConstRow statistics;  // If empty, batch norm uses those of the batch.
 
-  Rng* rng = nullptr;  // Set when training, which turns on dropout and batch statistics.
-  Row new_statistics;  // If not empty, running averages that this batch should move.
+  std::optional<uint64_t> seed;  // Of the dropout masks. Set only when training.
+  Row new_statistics;            // If not empty, running averages that this batch should move.
 
-  std::array<Matrix, 12> tape;      // Intermediate results, in slots that the model names.
-  std::array<uint64_t, 4> seeds{};  // Of dropout masks, likewise.
+  std::array<Matrix, 12> tape;  // Intermediate results, in slots that the model names.
 
-  bool training() const { return rng != nullptr; }
+  bool training() const { return seed.has_value(); }
 };
 
 // Where Backward adds gradients. Those of relations go to Run::d_relation.
@@ -97,7 +100,8 @@ struct Gradients {
 // A map from entity rows into the space of one relation and side, where the metric is kSquaredL2.
 //
 // Search needs no projected table, because -‖q - P(e)‖² = 2 Pᵀ(q)·e - ‖P(e)‖² - ‖q‖²: a dot product
-// on the shared table, and a bias for each relation.
+// on the shared table, and a bias for each relation. If P is not linear in the entity's row, it
+// must be linear in some features of the row that do not depend on the relation.
 class Projection {
  public:
   virtual ~Projection() = default;
@@ -106,7 +110,9 @@ class Projection {
   // Adds to `d_entities` and run.d_relation.
   virtual void ProjectBackward(const Run& run, ConstMatrixView entities, ConstMatrixView d_out,
                                MatrixView d_entities) const = 0;
-  // Pᵀ: for each query q, the row whose dot product with any entity e is q·P(e).
+  // Empty if the features are the rows themselves.
+  virtual Matrix Features(ConstMatrixView /*entities*/) const { return {}; }
+  // Pᵀ: for each query q, the row whose dot product with the features of any entity e is q·P(e).
   virtual void PullBack(const Run& run, ConstMatrixView queries, MatrixView out) const = 0;
 };
 
@@ -124,8 +130,13 @@ class Model {
   virtual const Projection* projection() const { return nullptr; }
 
   // Rows arrive filled with small random values, and the rest with zeros.
+  virtual void InitEntity(Row /*entity*/, Rng& /*rng*/) const {}
   virtual void InitRelation(Row /*relation*/, Rng& /*rng*/) const {}
   virtual void InitDense(Row /*dense*/, Row /*statistics*/, Rng& /*rng*/) const {}
+
+  // Move a row to the nearest one that the model allows, at the start and after each update.
+  virtual void ConstrainEntity(Row /*entity*/) const {}
+  virtual void ConstrainRelation(Row /*relation*/) const {}
 
  protected:
   explicit Model(const Layout& layout) : layout_(layout) {}
@@ -133,6 +144,9 @@ class Model {
  private:
   Layout layout_;
 };
+
+// INVALID_ARGUMENT, with the reason, if a spec makes no sense for its model.
+using ModelOr = absl::StatusOr<std::unique_ptr<Model>>;
 
 // Everything that training learns.
 struct Weights {
@@ -143,6 +157,9 @@ struct Weights {
 
   bool operator==(const Weights&) const = default;
 };
+
+inline constexpr std::array kWeightParts = {&Weights::entities, &Weights::relations,
+                                            &Weights::dense, &Weights::statistics};
 
 // The relation row that answers a question, and the side to encode it with.
 struct DirectedRelation {

@@ -1,7 +1,9 @@
-// RotatE (Sun et al., 2019): score = -Σ |h e^(iθ) - t|, a sum of complex moduli.
+// RotatE (Sun et al., 2019): score = -Σ |h e^(iθ) - t|, a sum of complex moduli. Its other
+// form, which is PyKEEN's, takes the L2 norm instead.
 //
 // A relation row holds the phases θ, in radians. A head query rotates the tail back.
 
+#include <cmath>
 #include <memory>
 #include <numbers>
 
@@ -13,14 +15,15 @@ namespace {
 
 class RotatE : public Model {
  public:
-  // The distance sums `dim` moduli, so entity values shrink with 1 / dim while phases do not.
-  explicit RotatE(int dim)
-      : Model({.metric = Metric::kModuli,
+  // For distances to stay the same, entity values must shrink as `dim` grows. Phases do not.
+  RotatE(int dim, Metric metric)
+      : Model({.metric = metric,
                .entity_width = 2 * dim,
                .relation_width = dim,
                .query_width = 2 * dim,
                .complex_entities = true,
-               .relation_rate = static_cast<float>(dim) / 4}) {}
+               .relation_rate = metric == Metric::kModuli ? static_cast<float>(dim) / 4
+                                                          : std::sqrt(static_cast<float>(dim))}) {}
 
   void InitRelation(Row phases, Rng& rng) const override {
     rng.FillSymmetric(phases, std::numbers::pi_v<float>);
@@ -59,8 +62,8 @@ class RotatE : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> MakeRotatE(const ModelSpec& spec) {
-  return std::make_unique<RotatE>(spec.dim);
+ModelOr MakeRotatE(const ModelSpec& spec) {
+  return std::make_unique<RotatE>(spec.dim, spec.distance == "l2" ? Metric::kL2 : Metric::kModuli);
 }
 
 }  // namespace kgserve

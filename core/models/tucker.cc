@@ -15,19 +15,21 @@
 namespace kgserve {
 namespace {
 
+enum Slot { kInputNorm, kOutputNorm, kInputs, kInputGradient, kRelations, kMixed };
+
 class TuckER : public Model {
  public:
-  explicit TuckER(const ModelSpec& spec)
-      : Model({.metric = Metric::kDot,
-               .entity_width = spec.dim,
+  // The core comes first, so `allot` has it already.
+  TuckER(const ModelSpec& spec, Allotment allot)
+      : Model({.entity_width = spec.dim,
                .relation_width = spec.relation_dim,
                .query_width = spec.dim,
-               .dense_size = (spec.relation_dim * spec.dim + 4) * spec.dim,
+               .dense_size = allot.dense + 4 * spec.dim,
                .statistics_size = 4 * spec.dim}),
         dim_(spec.dim),
-        core_size_(spec.relation_dim * dim_ * dim_),
-        input_norm_{dim_, core_size_, 0, kInputNorm},
-        output_norm_{dim_, core_size_ + 2 * dim_, 2 * dim_, kOutputNorm},
+        core_size_(allot.dense),
+        input_norm_(dim_, kInputNorm, allot),
+        output_norm_(dim_, kOutputNorm, allot),
         input_dropout_{spec.input_dropout, 0},
         hidden_dropout_{spec.hidden_dropout, 1},
         output_dropout_{spec.output_dropout, 2} {}
@@ -39,9 +41,6 @@ class TuckER : public Model {
   }
 
   void Encode(Pass& pass, MatrixView queries) const override {
-    for (const DropoutLayer& layer : {input_dropout_, hidden_dropout_, output_dropout_}) {
-      layer.Draw(pass);
-    }
     const MatrixView inputs = pass.tape[kInputs].Resize(queries.rows, dim_).view();
     input_norm_.Forward(pass, pass.anchors, inputs);
     input_dropout_.Apply(pass, inputs);
@@ -89,8 +88,6 @@ class TuckER : public Model {
   }
 
  private:
-  enum Slot { kInputNorm, kOutputNorm, kInputs, kInputGradient, kRelations, kMixed };
-
   // A row for each slice.
   template <typename T>
   View<T> Core(std::span<T> dense) const {
@@ -108,6 +105,9 @@ class TuckER : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> MakeTuckER(const ModelSpec& spec) { return std::make_unique<TuckER>(spec); }
+ModelOr MakeTuckER(const ModelSpec& spec) {
+  return std::make_unique<TuckER>(spec,
+                                  Allotment{.dense = spec.relation_dim * spec.dim * spec.dim});
+}
 
 }  // namespace kgserve

@@ -36,8 +36,12 @@ Scorer::Scorer(const Model& model, bool reciprocal, const Weights& weights, Thre
       reciprocal_(reciprocal),
       weights_(weights),
       pool_(pool),
-      search_(model.projection() != nullptr ? Metric::kDot : model.layout().metric,
-              weights.entities.view(), pool),
+      features_(model.projection() != nullptr
+                    ? model.projection()->Features(weights.entities.view())
+                    : Matrix()),
+      searched_((features_.rows() > 0 ? features_ : weights.entities).view()),
+      search_(model.projection() != nullptr ? Metric::kDot : model.layout().metric, searched_,
+              pool),
       biases_(BiasCapacity(weights.entities)) {}
 
 std::vector<std::vector<Match>> Scorer::TopK(std::span<const TopKTask> tasks) const {
@@ -103,7 +107,7 @@ void Scorer::Encode(std::span<const Question> questions, Consumer consume) const
   std::ranges::sort(order, {}, [&](int i) { return std::pair(RelationOf(questions[i]), i); });
 
   const bool projected = model_.projection() != nullptr;
-  const int width = projected ? model_.layout().entity_width : model_.layout().query_width;
+  const int width = projected ? searched_.cols : model_.layout().query_width;
   Matrix vectors;
   for (std::span<const int> rest = order; !rest.empty();) {
     // A chunk also ends before it holds more biases than the cache would.

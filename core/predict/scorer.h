@@ -51,6 +51,8 @@ class Scorer {
   const bool reciprocal_;
   const Weights& weights_;
   ThreadPool& pool_;
+  const Matrix features_;  // Of a projection that has them.
+  const ConstMatrixView searched_;
   const ExactSearch search_;
   mutable BiasCache biases_;
 };

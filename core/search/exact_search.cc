@@ -52,21 +52,23 @@ template <typename Collector>
 class Sweep {
  public:
   template <typename Task>
-  Sweep(const ExactSearch& search, int entities, std::span<const Task> tasks) {
+  Sweep(const ExactSearch& search, const QuantizedTable& table, std::span<const Task> tasks)
+      : table_(table) {
     probes_.reserve(tasks.size());  // Collectors refer to their probes.
     collectors_.reserve(tasks.size());
     for (const Task& task : tasks) {
-      probes_.push_back({QuantizedQuery(task.query.vector), task.query.bias, task.query.offset});
+      probes_.push_back(
+          {QuantizedQuery(table.metric, task.query.vector), task.query.bias, task.query.offset});
       collectors_.emplace_back(search, task, probes_.back());
-      allowed_.emplace_back(collectors_.back().filter(), entities);
+      allowed_.emplace_back(collectors_.back().filter(), table.rows.rows);
     }
   }
 
-  void Visit(const QuantizedTable& table, int panel) {
+  void Visit(int panel) {
     std::array<PanelBounds, kMaxProbes> bounds;
     for (size_t first = 0; first < probes_.size(); first += kMaxProbes) {
       const size_t count = std::min<size_t>(kMaxProbes, probes_.size() - first);
-      BoundPanel(table, panel, {&probes_[first], count}, bounds.data());
+      BoundPanel(table_, panel, {&probes_[first], count}, bounds.data());
       for (size_t i = 0; i < count; ++i) {
         const uint64_t reaching = ~bounds[i].below_floor;
         if (reaching == 0) continue;
@@ -80,6 +82,7 @@ class Sweep {
   Collector& collector(int i) { return collectors_[i]; }
 
  private:
+  const QuantizedTable& table_;
   std::vector<Probe> probes_;
   std::vector<Collector> collectors_;
   std::vector<AllowedRows> allowed_;
@@ -88,7 +91,7 @@ class Sweep {
 }  // namespace
 
 ExactSearch::ExactSearch(Metric metric, ConstMatrixView rows, ThreadPool& pool)
-    : rows_(rows), table_(metric, rows, pool), pool_(pool) {}
+    : table_(metric, rows, pool), pool_(pool) {}
 
 template <typename Collector, typename Task>
 std::vector<typename Collector::Result> ExactSearch::Scan(std::span<const Task> tasks) const {
@@ -101,8 +104,8 @@ std::vector<typename Collector::Result> ExactSearch::Scan(std::span<const Task> 
   const int rounds = DivideRoundingUp(total, threads * kMaxTeam);
   const int teams =
       total >= threads * kMinTeam ? threads * rounds : DivideRoundingUp(total, kMaxTeam);
-  const int stripe = DivideRoundingUp(kStripeBytes, kPanelRows * rows_.cols);
-  const int64_t worth = int64_t{total} * rows_.rows * rows_.cols / kMinBytesPerThread;
+  const int stripe = DivideRoundingUp(kStripeBytes, kPanelRows * table_.rows.cols);
+  const int64_t worth = int64_t{total} * table_.rows.rows * table_.rows.cols / kMinBytesPerThread;
   const auto parts =
       static_cast<int>(std::clamp<int64_t>(worth, 1, DivideRoundingUp(threads, teams)));
 
@@ -111,9 +114,9 @@ std::vector<typename Collector::Result> ExactSearch::Scan(std::span<const Task> 
     std::atomic<int> next_panel = 0;
     pool_.ParallelFor(parts, [&](int part) {
       for (int begin = 0; (begin = next_panel.fetch_add(stripe)) < table_.panels();) {
-        if (!sweeps[part]) sweeps[part].emplace(*this, rows_.rows, tasks.subspan(first, count));
+        if (!sweeps[part]) sweeps[part].emplace(*this, table_, tasks.subspan(first, count));
         const int end = std::min(begin + stripe, table_.panels());
-        for (int panel = begin; panel < end; ++panel) sweeps[part]->Visit(table_, panel);
+        for (int panel = begin; panel < end; ++panel) sweeps[part]->Visit(panel);
       }
     });
     for (int i = 0; i < count; ++i) {
@@ -143,7 +146,7 @@ void ExactSearch::Score(const Query& query, std::span<Match> matches) const {
   std::array<float, kBlock> scores;
   for (size_t first = 0; first < matches.size(); first += kBlock) {
     const std::span<Match> block = matches.subspan(first, std::min(kBlock, matches.size() - first));
-    for (size_t i = 0; i < block.size(); ++i) rows[i] = rows_[block[i].entity].data();
+    for (size_t i = 0; i < block.size(); ++i) rows[i] = table_.rows[block[i].entity].data();
     ScoreBlock(table_.metric, Reshape(query.vector, 1), std::span(rows).first(block.size()),
                Reshape(Row(scores).first(block.size()), 1));
     for (size_t i = 0; i < block.size(); ++i) {

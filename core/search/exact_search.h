@@ -44,7 +44,6 @@ class ExactSearch {
   template <typename Collector, typename Task>
   std::vector<typename Collector::Result> Scan(std::span<const Task> tasks) const;
 
-  ConstMatrixView rows_;
   QuantizedTable table_;
   ThreadPool& pool_;
 };

@@ -68,4 +68,14 @@ absl::Status CheckWritable(const std::string& path) {
   return WithPartialFile(path, [](FILE*, const std::string&) { return absl::OkStatus(); });
 }
 
+void RemovePartialFiles(const std::string& path) {
+  namespace fs = std::filesystem;
+  const fs::path target = fs::absolute(path);
+  std::error_code ignored;
+  for (const fs::path& file : fs::directory_iterator(target.parent_path(), ignored)) {
+    if (file.extension() == ".partial" && file.stem().stem() == target.filename())
+      fs::remove(file, ignored);
+  }
+}
+
 }  // namespace kgserve

@@ -17,6 +17,9 @@ absl::Status WriteAtomically(const std::string& path,
 // Whether WriteAtomically could start now. Leaves nothing behind.
 absl::Status CheckWritable(const std::string& path);
 
+// Removes what writers of `path` left beside it when they were killed. None may be at work.
+void RemovePartialFiles(const std::string& path);
+
 }  // namespace kgserve
 
 #endif  // KGSERVE_CORE_STORE_ATOMIC_FILE_H_

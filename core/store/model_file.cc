@@ -12,7 +12,7 @@
 namespace kgserve {
 
 // Dropout matters only to training, and is recorded with its settings.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelSpec, name, dim, relation_dim, reciprocal)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelSpec, name, dim, relation_dim, reciprocal, distance)
 
 namespace {
 
@@ -66,6 +66,8 @@ absl::Status ReadFacts(const TensorFileReader& reader, const std::string& name,
 }
 
 absl::Status ReadMetadata(const TensorFileReader& reader, ModelFile& file) {
+  if (reader.metadata("format") == kCheckpointFormat)
+    return InvalidArgument("this is a checkpoint of an unfinished run, not a model");
   if (reader.metadata("format") != kFormat) return DataLoss("not a model file");
   if (reader.metadata("format_version") != std::to_string(kFormatVersion)) {
     return absl::FailedPreconditionError(

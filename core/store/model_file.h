@@ -16,6 +16,8 @@
 namespace kgserve {
 
 inline constexpr int kFormatVersion = 1;
+// The "format" of a file that holds a run in progress. LoadModel refuses it by name.
+inline constexpr const char* kCheckpointFormat = "kgserve-checkpoint";
 
 // Far beyond any healthy weight, and small enough that scores cannot overflow.
 inline constexpr float kMaxWeight = 1e6F;
@@ -33,7 +35,7 @@ struct ModelFile {
   // JSON objects that record how the model was made. Serving does not interpret them.
   std::string settings = "{}";
   std::string metrics = "{}";
-  std::string version;  // A short hash of the file; set by loading.
+  std::string version = {};  // A short hash of the file; set by loading.
 };
 
 // Replaces `path` atomically, and returns the model's version.

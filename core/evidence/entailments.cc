@@ -1,0 +1,147 @@
+#include "core/evidence/entailments.h"
+
+#include <algorithm>
+#include <charconv>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/graph/fields.h"
+#include "core/graph/line_reader.h"
+
+namespace kgserve {
+namespace {
+
+// A relation as it leaves an entity: forwards if the entity is its head.
+int WayOf(int relation, Side side) { return 2 * relation + static_cast<int>(side); }
+
+struct Counts {
+  int64_t support = 0;  // Pairs that have both the premise and the conclusion.
+  int64_t tested = 0;   // Pairs of the premise whose first entity has some conclusion.
+};
+
+// Calls visit(ways, edges) for each entity, with its (way, degree) and its sorted (neighbour, way).
+template <typename Visit>
+void ForEachEntity(const FactIndex& facts, const Visit& visit) {
+  std::vector<std::pair<int, int>> ways;
+  std::vector<std::pair<int, int>> edges;
+  for (int entity = 0; entity < facts.entities(); ++entity) {
+    ways.clear();
+    edges.clear();
+    for (const Side side : kSides) {
+      facts.ForEachQuestionOf(entity, side,
+                              [&](const Question& question, std::span<const int> answers) {
+                                ways.emplace_back(WayOf(question.relation, side), answers.size());
+                                for (const int answer : answers)
+                                  edges.emplace_back(answer, ways.back().first);
+                              });
+    }
+    std::ranges::sort(edges);
+    visit(ways, edges);
+  }
+}
+
+// A label may itself hold commas or begin with a dash, so every reading of the text is tried.
+absl::StatusOr<Entailment> ParseRule(std::string_view text, const Vocabulary& relations) {
+  std::vector<Entailment> readings;
+  for (size_t comma = text.find(','); comma != std::string_view::npos;
+       comma = text.find(',', comma + 1)) {
+    for (const bool inverse : {false, true}) {
+      if (inverse && !text.starts_with('-')) continue;
+      const int premise = relations.Find(Trim(text.substr(0, comma).substr(inverse ? 1 : 0)));
+      const int conclusion = relations.Find(Trim(text.substr(comma + 1)));
+      if (premise != kUnknown && conclusion != kUnknown)
+        readings.push_back({premise, inverse, conclusion, 0});
+    }
+  }
+  if (readings.size() == 1) return readings[0];
+  return InvalidArgument("{} {} as two of the graph's relations with a comma between", Quoted(text),
+                         readings.empty() ? "cannot be read" : "can be read in several ways");
+}
+
+}  // namespace
+
+std::vector<Entailment> MineEntailments(const FactIndex& facts, const MiningLimits& limits) {
+  // By way: its facts, and the entities that it leaves.
+  std::vector<int64_t> sizes(2 * static_cast<size_t>(facts.relations()));
+  std::vector<int64_t> anchors(sizes.size());
+  absl::flat_hash_map<std::pair<int, int>, Counts>
+      counts;  // By the ways of premise and conclusion.
+  ForEachEntity(facts, [&](const auto& ways, const auto& edges) {
+    for (const auto& [way, degree] : ways) {
+      sizes[way] += degree;
+      ++anchors[way];
+    }
+    for (size_t i = 0; i < edges.size(); ++i) {
+      for (size_t j = i + 1; j < edges.size() && edges[j].first == edges[i].first; ++j) {
+        ++counts[{edges[i].second, edges[j].second}].support;
+        ++counts[{edges[j].second, edges[i].second}].support;
+      }
+    }
+  });
+  ForEachEntity(facts, [&](const auto& ways, const auto& /*edges*/) {
+    for (const auto& [premise, degree] : ways) {
+      for (const auto& conclusion : ways) {
+        const auto found = counts.find({premise, conclusion.first});
+        if (found != counts.end()) found->second.tested += degree;
+      }
+    }
+  });
+
+  std::vector<Entailment> entailments;
+  for (const auto& [ways, count] : counts) {
+    const auto [premise, conclusion] = ways;
+    // Each rule was counted from both of its ends.
+    const bool by_tails = anchors[conclusion | 1] > anchors[conclusion & ~1];
+    if (by_tails != (conclusion % 2 == 1)) continue;
+    const auto support = static_cast<double>(count.support);
+    const double confidence = support / static_cast<double>(count.tested);
+    if (confidence >= limits.min_confidence &&
+        std::min(sizes[premise], sizes[conclusion]) >= limits.min_facts &&
+        support >= limits.min_coverage * static_cast<double>(sizes[conclusion])) {
+      entailments.push_back(
+          {premise / 2, premise % 2 != conclusion % 2, conclusion / 2, confidence});
+    }
+  }
+  std::ranges::sort(entailments, {}, [](const Entailment& e) {
+    return std::tuple(-e.confidence, e.conclusion, e.premise, e.inverse);
+  });
+  return entailments;
+}
+
+std::string FormatEntailment(const Entailment& entailment, const Vocabulary& relations) {
+  return fmt::format("{}{},{}\t{:.9g}", entailment.inverse ? "-" : "",
+                     relations[entailment.premise], relations[entailment.conclusion],
+                     entailment.confidence);
+}
+
+absl::StatusOr<std::vector<Entailment>> ReadEntailments(const std::string& path,
+                                                        const Vocabulary& relations) {
+  std::vector<Entailment> entailments;
+  KG_RETURN_IF_ERROR(ForEachLine(path, [&](std::string_view line) -> absl::Status {
+    std::vector<std::string> fields;
+    fields.resize(SplitFields(line, fields));
+    if (fields.empty() || (fields.size() == 1 && fields[0].starts_with('#')))
+      return absl::OkStatus();
+    if (fields.size() != 2)
+      return InvalidArgument("want premise,conclusion, a tab and a confidence, got {}",
+                             Quoted(line));
+
+    KG_ASSIGN_OR_RETURN(Entailment entailment, ParseRule(fields[0], relations));
+    const std::string& number = fields[1];
+    const auto [end, error] =
+        std::from_chars(number.data(), number.data() + number.size(), entailment.confidence);
+    if (error != std::errc() || *end != '\0' ||
+        !(entailment.confidence >= 0 && entailment.confidence <= 1)) {
+      return InvalidArgument("the confidence {} is not a number from 0 to 1, such as 0.95",
+                             Quoted(number));
+    }
+    const auto same = [&](const Entailment& e) { return e == entailment; };
+    if (std::ranges::none_of(entailments, same)) entailments.push_back(entailment);
+    return absl::OkStatus();
+  }));
+  return entailments;
+}
+
+}  // namespace kgserve

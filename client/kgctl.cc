@@ -96,7 +96,7 @@ int Main(int argc, char** argv) {
       AddCommand(app, "predict", "The best heads or tails; write '?' for that one", options);
   AddTriple(*predict, options);
   predict->add_option("-k", options.k, "How many answers")
-      ->check(CLI::PositiveNumber)
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()))
       ->capture_default_str();
   predict->add_flag("--include-known", options.include_known,
                     "Keep facts that the model was given");

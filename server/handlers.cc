@@ -53,7 +53,7 @@ void PredictWith(const Predictor& predictor, std::span<PredictCall* const> calls
 
 void SetError(const absl::Status& status, v1::Error& error) {
   error.set_code(status.raw_code());
-  error.set_message(std::string(status.message()));
+  error.set_message(std::string{MessageOf(status)});
 }
 
 }  // namespace

@@ -24,7 +24,15 @@ constexpr auto kShutdownGrace = std::chrono::seconds(5);
 
 void Finish(Reactor& reactor, const absl::Status& status) {
   // The two libraries number their codes alike.
-  reactor.Finish({static_cast<grpc::StatusCode>(status.raw_code()), std::string(status.message())});
+  reactor.Finish(
+      {static_cast<grpc::StatusCode>(status.raw_code()), std::string{MessageOf(status)}});
+}
+
+// A call that expired or was cancelled while it waited costs no work.
+bool FinishIfAbandoned(const Context& context, Reactor& reactor) {
+  if (!context.IsCancelled()) return false;
+  reactor.Finish(grpc::Status::CANCELLED);
+  return true;
 }
 
 // gRPC's threads only queue the calls; the pool does the work.
@@ -39,7 +47,7 @@ class Service : public v1::LinkPrediction::CallbackService {
   Reactor* Predict(Context* context, const v1::PredictRequest* request,
                    v1::PredictResponse* response) override {
     Reactor* reactor = context->DefaultReactor();
-    predicts_.Add({{request, response}, reactor});
+    predicts_.Add({{request, response}, context, reactor});
     return reactor;
   }
   Reactor* BatchPredict(Context* context, const v1::BatchPredictRequest* request,
@@ -58,20 +66,29 @@ class Service : public v1::LinkPrediction::CallbackService {
  private:
   struct Waiting {
     PredictCall call;
+    Context* context;
     Reactor* reactor;
   };
 
   static void Answer(const ModelSet& models, std::span<Waiting> batch) {
     std::vector<PredictCall> calls;
-    for (const Waiting& waiting : batch) calls.push_back(waiting.call);
+    std::vector<Reactor*> reactors;
+    for (const auto& [call, context, reactor] : batch) {
+      if (FinishIfAbandoned(*context, *reactor)) continue;
+      calls.push_back(call);
+      reactors.push_back(reactor);
+    }
     HandlePredicts(models, calls);
-    for (size_t i = 0; i < calls.size(); ++i) Finish(*batch[i].reactor, calls[i].status);
+    for (size_t i = 0; i < calls.size(); ++i) Finish(*reactors[i], calls[i].status);
   }
 
   template <typename Request, typename Response>
   Reactor* Schedule(Context* context, const Request* request, Response* response) {
     Reactor* reactor = context->DefaultReactor();
-    pool_.Schedule([=, this] { Finish(*reactor, Handle(models_, *request, *response)); });
+    pool_.Schedule([=, this] {
+      if (!FinishIfAbandoned(*context, *reactor))
+        Finish(*reactor, Handle(models_, *request, *response));
+    });
     return reactor;
   }
 

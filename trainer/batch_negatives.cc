@@ -24,11 +24,12 @@ constexpr int kTileRows = 256;
 template <typename T>
 class BatchNegatives : public Negatives {
  public:
-  BatchNegatives(Sampler sampler, TrainedTable& entities, ThreadPool& pool)
+  BatchNegatives(Learner& learner, Sampler sampler, ThreadPool& pool)
       : sampler_(std::move(sampler)),
-        entities_(entities),
+        entities_(learner.entities),
+        dropout_(learner.settings.entity_dropout),
         pool_(pool),
-        candidates_(sampler_.size(), entities.cols()) {}
+        candidates_(sampler_.size(), entities_.cols()) {}
 
   int block_rows() const override { return kBlockRows; }
 
@@ -36,9 +37,17 @@ class BatchNegatives : public Negatives {
     queries_.Resize(batch_rows, candidates_.cols());
     d_scores_.Resize(batch_rows, candidates_.rows());
     sampler_.Draw(rng, sample_);
+    seed_ = rng.Next();
     pool_.ParallelRanges(candidates_.rows(), kTileRows, [&](int first, int count) {
+      std::vector<float> dropped;
       for (int i = first; i < first + count; ++i) {
-        Convert(entities_[sample_.entities[i]], candidates_[i]);
+        ConstRow row = entities_[sample_.entities[i]];
+        if (dropout_ > 0) {
+          dropped.assign(row.begin(), row.end());
+          Dropout(dropout_, seed_, i, dropped);
+          row = dropped;
+        }
+        Convert(row, candidates_[i]);
       }
     });
   }
@@ -67,8 +76,10 @@ class BatchNegatives : public Negatives {
       Multiply(d_scores_.view().Cols(first, count), queries_.view(), Transpose::kFirst,
                d_tile.view());
       double penalty = 0;
-      for (int i = 0; i < count; ++i)
+      for (int i = 0; i < count; ++i) {
+        Dropout(dropout_, seed_, first + i, d_tile[i]);
         penalty += entities_.Update(sample_.entities[first + i], d_tile[i]);
+      }
       penalties[first / kTileRows] = penalty;
     });
     return std::reduce(penalties.begin(), penalties.end());
@@ -77,7 +88,9 @@ class BatchNegatives : public Negatives {
  private:
   Sampler sampler_;
   TrainedTable& entities_;
+  float dropout_;
   ThreadPool& pool_;
+  uint64_t seed_ = 0;
   Sample sample_;
   BasicMatrix<T> candidates_;
   BasicMatrix<T> queries_;
@@ -86,11 +99,11 @@ class BatchNegatives : public Negatives {
 
 }  // namespace
 
-std::unique_ptr<Negatives> MakeBatchNegatives(Sampler sampler, bool bfloat16,
-                                              TrainedTable& entities, ThreadPool& pool) {
-  if (bfloat16)
-    return std::make_unique<BatchNegatives<BFloat16>>(std::move(sampler), entities, pool);
-  return std::make_unique<BatchNegatives<float>>(std::move(sampler), entities, pool);
+std::unique_ptr<Negatives> MakeBatchNegatives(Learner& learner, Sampler sampler, ThreadPool& pool) {
+  if (learner.settings.bfloat16 && HasFastBFloat16()) {
+    return std::make_unique<BatchNegatives<BFloat16>>(learner, std::move(sampler), pool);
+  }
+  return std::make_unique<BatchNegatives<float>>(learner, std::move(sampler), pool);
 }
 
 }  // namespace kgserve

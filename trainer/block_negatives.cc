@@ -10,19 +10,25 @@ namespace {
 
 class BlockNegatives : public Negatives {
  public:
-  BlockNegatives(const Model& model, Sampler sampler, int block_rows, TrainedTable& entities,
-                 int lanes)
-      : metric_(model.layout().metric), sampler_(std::move(sampler)), block_rows_(block_rows) {
-    for (int lane = 0; lane < lanes; ++lane) lanes_.push_back({{model, entities, lane}, {}, {}});
+  BlockNegatives(Learner& learner, Sampler sampler)
+      : metric_(learner.model.layout().metric),
+        sampler_(std::move(sampler)),
+        block_rows_(learner.settings.share > 0 ? learner.settings.share
+                                               : learner.settings.batch_size) {
+    for (int lane = 0; lane < learner.lanes; ++lane) lanes_.push_back({{learner, lane}, {}, {}});
   }
 
   int block_rows() const override { return block_rows_; }
 
   void Contrast(const Block& block, Differentiate differentiate) override {
     auto& [candidates, sample, scores] = lanes_[block.lane];
-    sampler_.Draw(block.rng, sample);
-    candidates.Gather(sample.entities, block.run);
-    scores.Resize(block.queries.rows, sampler_.size());
+    if (const int given = block.examples[0].negative; given != kUnknown) {
+      sample.entities = {given};
+    } else {
+      sampler_.Draw(block.rng, sample);
+    }
+    candidates.Gather(sample.entities, block.run, block.rng);
+    scores.Resize(block.queries.rows, static_cast<int>(sample.entities.size()));
     ScoreBlock(metric_, block.queries, candidates.rows(), scores.view());
     for (int i = 0; i < scores.rows(); ++i) {
       differentiate(i, sample, scores[i]);
@@ -48,9 +54,8 @@ class BlockNegatives : public Negatives {
 
 }  // namespace
 
-std::unique_ptr<Negatives> MakeBlockNegatives(const Model& model, Sampler sampler, int block_rows,
-                                              TrainedTable& entities, int lanes) {
-  return std::make_unique<BlockNegatives>(model, std::move(sampler), block_rows, entities, lanes);
+std::unique_ptr<Negatives> MakeBlockNegatives(Learner& learner, Sampler sampler) {
+  return std::make_unique<BlockNegatives>(learner, std::move(sampler));
 }
 
 }  // namespace kgserve

@@ -4,14 +4,13 @@
 
 namespace kgserve {
 
-void CandidateRows::Gather(std::span<const int> ids, const Run& run) {
+void CandidateRows::Gather(std::span<const int> ids, const Run& run, Rng& rng) {
   ids_ = ids;
   run_ = &run;
   const int count = static_cast<int>(ids.size());
   rows_.resize(count);
   gradients_.resize(count);
-  const Projection* projection = model_.projection();
-  if (projection == nullptr) {
+  if (!Copies()) {
     for (int i = 0; i < count; ++i) {
       rows_[i] = entities_[ids[i]].data();
       gradients_[i] = entities_.Gradient(lane_, ids[i]).data();
@@ -19,23 +18,29 @@ void CandidateRows::Gather(std::span<const int> ids, const Run& run) {
     return;
   }
 
+  seed_ = rng.Next();
   gathered_.Resize(count, entities_.cols());
-  projected_.Resize(count, model_.layout().query_width);
-  d_projected_.Resize(count, projected_.cols()).Zero();
+  d_gathered_.Resize(count, entities_.cols()).Zero();
   for (int i = 0; i < count; ++i) {
     Convert(entities_[ids[i]], gathered_[i]);
-    rows_[i] = projected_[i].data();
-    gradients_[i] = d_projected_[i].data();
+    Dropout(dropout_, seed_, i, gathered_[i]);
   }
-  projection->Project(run, gathered_.view(), projected_.view());
+  if (projection_ != nullptr) {
+    projection_->Project(run, gathered_.view(), projected_.Resize(count, projected_width_).view());
+    d_projected_.Resize(count, projected_width_).Zero();
+  }
+  for (int i = 0; i < count; ++i) {
+    rows_[i] = (projection_ != nullptr ? projected_ : gathered_)[i].data();
+    gradients_[i] = (projection_ != nullptr ? d_projected_ : d_gathered_)[i].data();
+  }
 }
 
 void CandidateRows::Backward() {
-  const Projection* projection = model_.projection();
-  if (projection == nullptr) return;
-  d_gathered_.Resize(gathered_.rows(), gathered_.cols()).Zero();
-  projection->ProjectBackward(*run_, gathered_.view(), d_projected_.view(), d_gathered_.view());
+  if (!Copies()) return;
+  if (projection_ != nullptr)
+    projection_->ProjectBackward(*run_, gathered_.view(), d_projected_.view(), d_gathered_.view());
   for (int i = 0; i < d_gathered_.rows(); ++i) {
+    Dropout(dropout_, seed_, i, d_gathered_[i]);
     AddScaled(1, d_gathered_[i], entities_.Gradient(lane_, ids_[i]));
   }
 }

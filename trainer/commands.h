@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "core/base/thread_pool.h"
+#include "core/evidence/entailments.h"
 #include "trainer/settings.h"
 
 namespace kgserve {
@@ -16,7 +17,14 @@ struct FitCommand {
   std::string train;
   std::optional<std::string> valid;
   std::string out;
-  Choices choices;
+  Choices choices;  // They override those of `config`.
+  std::optional<std::string> config;
+  std::optional<std::string> from;
+  bool freeze = false;
+  std::optional<std::string> generator;
+  std::optional<std::string> entailments;
+  bool resume = false;
+  double checkpoint_every = 300;
 
   absl::Status Run(ThreadPool& pool) const;
 };
@@ -33,6 +41,13 @@ struct EvalCommand {
 struct InspectCommand {
   std::string model;
   bool json = false;
+
+  absl::Status Run(ThreadPool& pool) const;
+};
+
+struct RulesCommand {
+  std::string train;
+  MiningLimits limits;
 
   absl::Status Run(ThreadPool& pool) const;
 };

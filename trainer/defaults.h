@@ -2,6 +2,7 @@
 #define KGSERVE_TRAINER_DEFAULTS_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "trainer/settings.h"
@@ -12,6 +13,8 @@ struct GraphSize {
   int entities;
   int relations;
   int64_t triples;
+  // When a model is continued: the share of the triples that are new to it.
+  std::optional<double> fresh_share = std::nullopt;
 };
 
 // Completes the user's choices with the model's recipe, then with what suits a graph of this size.

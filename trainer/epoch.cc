@@ -1,6 +1,8 @@
 #include "trainer/epoch.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 
 namespace kgserve {
 namespace {
@@ -26,15 +28,70 @@ std::vector<Example> InStretches(const std::vector<Example>& shuffled, int relat
   return ordered;
 }
 
+// Bernoulli sampling (Wang et al., 2014) corrupts the side that is less likely to give a true fact
+// by accident. Here both sides are always trained, and weighted by that chance, times two.
+std::vector<std::array<float, 2>> BernoulliWeights(const FactIndex& facts) {
+  std::vector<std::array<float, 2>> weights(facts.relations());
+  for (const Side side : kSides) {
+    facts.ForEachQuestion(side, [&](const Question& question, auto) {
+      ++weights[question.relation][static_cast<int>(side)];
+    });
+  }
+  // A side with more distinct questions has fewer answers to each.
+  for (auto& [tail, head] : weights) {
+    tail = 2 * tail / std::max(1.0F, tail + head);
+    head = 2 - tail;
+  }
+  return weights;
+}
+
+// The sum over the example's triples of 1 / √(facts with its head and relation, plus facts with its
+// relation and tail), with each count starting from 3 (Sun et al., 2019).
+float SubsamplingWeight(const Example& example, const FactIndex& facts) {
+  const auto [anchor, relation, side] = example.question;
+  const size_t here = facts.Answers(example.question).size();
+  float weight = 0;
+  for (const int answer : example.AnswersIn(facts)) {
+    weight += 1 / std::sqrt(static_cast<float>(
+                      here + facts.Answers({answer, relation, Opposite(side)}).size() + 6));
+  }
+  return weight;
+}
+
+int GroupSize(const Settings& settings, std::span<const int> answers) {
+  return settings.candidates == Candidates::kKVsAll ? static_cast<int>(answers.size())
+                                                    : settings.group;
+}
+
 }  // namespace
 
+int64_t Epoch::StepsFor(const FactIndex& facts, const Settings& settings) {
+  int64_t examples = 0;
+  for (const Side side : kSides) {
+    facts.ForEachQuestion(side, [&](const Question&, std::span<const int> answers) {
+      examples += DivideRoundingUp<int64_t>(std::ssize(answers), GroupSize(settings, answers));
+    });
+  }
+  return DivideRoundingUp(examples, settings.batch_size);
+}
+
 Epoch::Epoch(const FactIndex& facts, const Settings& settings, int stretch, Rng rng) {
+  const bool by_question = settings.candidates == Candidates::kKVsAll;
+  const bool bernoulli =
+      settings.Samples(Sampling::kBernoulli) || settings.Samples(Sampling::kKbgan);
+  const auto side_weights =
+      bernoulli ? BernoulliWeights(facts) : std::vector<std::array<float, 2>>();
   for (const Side side : kSides) {
     facts.ForEachQuestion(side, [&](const Question& question, std::span<const int> answers) {
       const int total = static_cast<int>(answers.size());
-      for (int first = 0; first < total; first += settings.group) {
-        const int count = std::min(settings.group, total - first);
-        examples_.push_back({question, first, count, static_cast<float>(count)});
+      const int group = GroupSize(settings, answers);
+      for (int first = 0; first < total; first += group) {
+        const int count = std::min(group, total - first);
+        Example example = {question, first, count, static_cast<float>(count)};
+        if (settings.subsampling) example.weight = SubsamplingWeight(example, facts);
+        if (bernoulli) example.weight *= side_weights[question.relation][static_cast<int>(side)];
+        if (by_question) example.weight /= static_cast<float>(count);
+        examples_.push_back(example);
       }
     });
   }
@@ -43,7 +100,7 @@ Epoch::Epoch(const FactIndex& facts, const Settings& settings, int stretch, Rng 
   steps_ = DivideRoundingUp<int64_t>(std::ssize(examples_), settings.batch_size);
 }
 
-std::span<const Example> Epoch::Batch(int64_t step) const {
+std::span<Example> Epoch::Batch(int64_t step) {
   const auto start = [&](int64_t i) {
     return examples_.begin() + std::ssize(examples_) * i / steps_;
   };

@@ -16,7 +16,12 @@ struct Example {
   Question question;
   int first_answer;  // Within FactIndex::Answers(question).
   int answers;
-  float weight;  // Of its loss, which is a mean over its answers.
+  float weight;             // Of its loss, which is a mean over its answers.
+  int negative = kUnknown;  // If set, the only one to train against.
+
+  std::span<const int> AnswersIn(const FactIndex& facts) const {
+    return facts.Answers(question).subspan(first_answer, answers);
+  }
 };
 
 // One pass over the facts, from both sides, in a random order and in batches of even size.
@@ -25,8 +30,9 @@ class Epoch {
   // Examples come in stretches of `stretch` that share a relation and a side.
   Epoch(const FactIndex& facts, const Settings& settings, int stretch, Rng rng);
 
+  static int64_t StepsFor(const FactIndex& facts, const Settings& settings);
   int64_t steps() const { return steps_; }
-  std::span<const Example> Batch(int64_t step) const;
+  std::span<Example> Batch(int64_t step);
 
  private:
   std::vector<Example> examples_;

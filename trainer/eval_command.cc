@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "core/base/status.h"
@@ -52,6 +53,12 @@ void PrintTable(const Evaluation& evaluation) {
 absl::Status EvalCommand::Run(ThreadPool& pool) const {
   KG_ASSIGN_OR_RETURN(const ModelFile file, LoadModel(model, pool));
   KG_ASSIGN_OR_RETURN(const std::vector<Triple> triples, ReadTriples(test, file.labels));
+  if (std::ranges::all_of(triples, &Triple::HasUnknown)) {
+    return InvalidArgument(
+        "{}: every triple has a label that the model lacks; is it another graph, or are its "
+        "columns in another order?",
+        test);
+  }
   std::vector<Triple> more;
   if (known) {
     KG_ASSIGN_OR_RETURN(more, ReadTriples(*known, file.labels));

@@ -1,6 +1,7 @@
 #include "trainer/evaluate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 namespace kgserve {
@@ -9,13 +10,17 @@ namespace {
 using Ranker = absl::FunctionRef<std::vector<Standing>(std::span<const Scorer::RankTask>)>;
 
 Metrics Summarize(std::span<const double> ranks) {
+  const auto count = static_cast<double>(std::max<size_t>(1, ranks.size()));
   const auto mean = [&](const auto& value_of) {
     double sum = 0;
     for (const double rank : ranks) sum += value_of(rank);
-    return sum / static_cast<double>(std::max<size_t>(1, ranks.size()));
+    return sum / count;
   };
   const auto hits_at = [&](int k) { return mean([k](double rank) { return rank <= k ? 1 : 0; }); };
-  return {.mrr = mean([](double rank) { return 1 / rank; }),
+  const double mrr = mean([](double rank) { return 1 / rank; });
+  const double variance = mean([&](double rank) { return std::pow(1 / rank - mrr, 2); });
+  return {.mrr = mrr,
+          .mrr_error = std::sqrt(variance / count),
           .mean_rank = mean([](double rank) { return rank; }),
           .hits_at_1 = hits_at(1),
           .hits_at_3 = hits_at(3),

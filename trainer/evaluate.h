@@ -18,6 +18,7 @@ namespace kgserve {
 // All zero for no ranks.
 struct Metrics {
   double mrr = 0;
+  double mrr_error = 0;  // Its standard error.
   double mean_rank = 0;
   double hits_at_1 = 0;
   double hits_at_3 = 0;

@@ -1,7 +1,8 @@
 #include "trainer/fit.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/base/status.h"
@@ -9,110 +10,223 @@
 #include "core/models/registry.h"
 #include "trainer/defaults.h"
 #include "trainer/holdout.h"
+#include "trainer/inherit.h"
 #include "trainer/streams.h"
 
 namespace kgserve {
 namespace {
 
-// Of a time limit, the share that is kept for learning a held-out slice.
-constexpr double kAbsorbShare = 0.2;
-
 // Each triple of a round's validation is ranked against every entity, so large graphs get fewer.
-int64_t MostToValidate(const GraphSize& graph) {
-  return std::clamp(2'000'000'000 / graph.entities, 2'000, 20'000);
+int64_t MostToValidate(int entities) { return std::clamp(2'000'000'000 / entities, 2'000, 20'000); }
+
+// A tenth of a few triples, a twentieth of more.
+int64_t HoldoutSize(int64_t triples, int entities) {
+  const int64_t size = std::max(std::min<int64_t>(triples / 10, 1'000), triples / 20);
+  return std::min({size, MostToValidate(entities), int64_t{10'000}});
 }
 
-// A tenth of a small graph, a twentieth of a larger one.
-int64_t HoldoutSize(const GraphSize& graph) {
-  const int64_t size = std::max(std::min<int64_t>(graph.triples / 10, 1'000), graph.triples / 20);
-  return std::min({size, MostToValidate(graph), int64_t{10'000}});
+std::string HashOf(const FitInput& input) {
+  uint64_t hash = 0;
+  const auto add = [&](const auto& values) {
+    hash = XXH3_64bits_withSeed(values.data(), std::span(values).size_bytes(), hash);
+  };
+  for (const Vocabulary* labels : {&input.graph.labels.entities, &input.graph.labels.relations}) {
+    add(labels->packed().text);
+    add(labels->packed().offsets);
+  }
+  add(input.graph.triples);
+  if (input.valid) add(*input.valid);
+  for (const Entailment& rule : input.entailments.value_or(std::vector<Entailment>()))
+    add(FormatEntailment(rule, input.graph.labels.relations));
+  add(fmt::format("{} {} {}", input.from ? input.from->version : "", input.freeze,
+                  input.generator ? input.generator->version : ""));
+  return fmt::format("{:016x}", hash);
 }
 
-// A triple that training has seen says nothing about prediction.
-absl::Status DropTrainedOn(const FactIndex& train, std::vector<Triple>& valid, Progress& progress) {
-  const auto dropped = static_cast<int64_t>(
-      std::erase_if(valid, [&](const Triple& t) { return !t.HasUnknown() && train.Contains(t); }));
-  if (std::ranges::all_of(valid, &Triple::HasUnknown)) {
-    return InvalidArgument(
-        "nothing to validate on: each validation triple is in the training file too, or has a "
-        "label that the training file lacks");
-  }
-  if (dropped > 0) {
-    progress.Note(
-        fmt::format("{} validation triples are in the training file too, and do not count",
-                    WithCommas(dropped)));
-  }
-  return absl::OkStatus();
-}
+// The steps of one fit, in the order that they are declared.
+class Fitter {
+ public:
+  Fitter(FitInput& input, const Surroundings& surroundings)
+      : input_(input),
+        labels_(input.graph.labels),
+        around_(surroundings),
+        learned_(Index(input.from ? TrainedFacts(*input.from, labels_) : std::vector<Triple>())) {}
 
-std::string MetricsJson(const FitResult& result, double epochs) {
-  nlohmann::ordered_json json = {{"epochs", epochs}, {"valid_triples", result.validation.triples}};
-  if (result.validation.triples > 0) {
-    json["valid_mrr"] = result.validation.overall.mrr;
-    json["baseline_mrr"] = result.baseline.overall.mrr;
+  absl::Status ChooseSettings() {
+    Choices choices = input_.choices;
+    if (input_.generator) choices.try_emplace("sampling", "kbgan");
+    if (input_.entailments) choices.try_emplace("entailment-weight", "0.001");
+    GraphSize size = {labels_.entities.size(), labels_.relations.size(),
+                      std::ssize(input_.graph.triples)};
+    if (input_.from) {
+      KG_ASSIGN_OR_RETURN(choices, InheritChoices(*input_.from, choices));
+      KG_ASSIGN_OR_RETURN(settings_, ResolveSettings(choices, size));
+      continues_ = SameFormula(settings_.spec, input_.from->spec);
+      if (continues_)
+        size.fresh_share = 1 - static_cast<double>(Learned(input_.graph.triples)) /
+                                   static_cast<double>(size.triples);
+    }
+    KG_ASSIGN_OR_RETURN(settings_, ResolveSettings(choices, size));
+    if (input_.freeze && !continues_)
+      return InvalidArgument("--freeze needs --from a model of the same kind and shape");
+    if (settings_.Samples(Sampling::kKbgan) != input_.generator.has_value()) {
+      return InvalidArgument(
+          "--sampling kbgan and --generator, a model trained on this graph, go together");
+    }
+    if (settings_.entailment_weight > 0 && !input_.entailments)
+      return InvalidArgument("--entailment-weight needs --entailments");
+    KG_ASSIGN_OR_RETURN(model_, CreateModel(settings_.spec));
+    return absl::OkStatus();
   }
-  return json.dump();
-}
+
+  // A triple that training has seen, in this run or an earlier one, says nothing about prediction.
+  absl::Status ChooseValidation() {
+    const std::vector<Triple>& facts = input_.graph.triples;
+    if (!input_.valid) {
+      Holdout holdout = HoldOut(
+          facts, labels_.entities.size(), labels_.relations.size(),
+          HoldoutSize(std::ssize(facts) - Learned(facts), labels_.entities.size()),
+          [&](const Triple& fact) { return !learned_.Contains(fact); },
+          RngFor(settings_, Stream::kHoldout));
+      validation_ = std::move(holdout.held);
+      kept_ = std::move(holdout.kept);
+      if (validation_.empty())
+        around_.progress.Note(
+            "no fact can be spared for validation, so training runs for a fixed length");
+      return absl::OkStatus();
+    }
+
+    const int64_t given = std::ssize(*input_.valid);
+    std::erase_if(*input_.valid, [&](const Triple& t) {
+      return std::binary_search(facts.begin(), facts.end(), t);
+    });
+    validation_ = *input_.valid;
+    std::erase_if(validation_,
+                  [&](const Triple& t) { return !t.HasUnknown() && learned_.Contains(t); });
+    if (std::ranges::all_of(validation_, &Triple::HasUnknown)) {
+      return InvalidArgument(
+          "nothing to validate on: each validation triple is trained on too, or has a label that "
+          "the training file lacks");
+    }
+    if (const int64_t seen = given - std::ssize(validation_); seen > 0) {
+      around_.progress.Note(fmt::format(
+          "{} validation triples are trained on too, and do not count", WithCommas(seen)));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<FitResult> Train() {
+    const std::vector<Triple>& facts = input_.valid ? input_.graph.triples : kept_;
+    const FactIndex train = Index(facts);
+    const FactIndex truth = Index(input_.graph.triples, input_.valid ? *input_.valid : validation_);
+    std::vector<Triple> unseen;
+    if (continues_)
+      std::ranges::copy_if(facts, std::back_inserter(unseen),
+                           [&](const Triple& t) { return !learned_.Contains(t); });
+    const FactIndex fresh = Index(unseen);
+    const FactIndex held = Index(input_.valid ? std::span<const Triple>() : validation_);
+    kept_ = {};
+    around_.progress.Note(fmt::format("training {} of dim {} on {} triples, validating on {}{}",
+                                      settings_.spec.name, settings_.spec.dim,
+                                      WithCommas(train.size()), WithCommas(std::ssize(validation_)),
+                                      input_.valid ? "" : " held out"));
+
+    std::vector<Triple> sample = validation_;
+    RngFor(settings_, Stream::kValidation).Shuffle(sample);
+    sample.resize(std::min(std::ssize(sample), MostToValidate(train.entities())));
+    const auto evaluate = [&](const Weights& weights, std::span<const Triple> triples) {
+      return Evaluate(Scorer(*model_, settings_.spec.reciprocal, weights, around_.pool), triples,
+                      truth);
+    };
+    KG_ASSIGN_OR_RETURN(
+        TrainingRun::Result run,
+        Run({.train = train,
+             .validate = [&](const Weights& weights) { return evaluate(weights, sample); },
+             .validation_triples = std::ssize(sample),
+             .fresh = fresh.size() > 0 ? &fresh : nullptr,
+             .freeze = input_.freeze,
+             .held = held.size() > 0 ? &held : nullptr,
+             .all = &truth}));
+    // Only a validation file can be too large to use whole, and then the weights never see it.
+    if (input_.valid && sample.size() < validation_.size())
+      run.validation = evaluate(run.weights, validation_);
+    return Package(std::move(run),
+                   EvaluateBaseline(train, input_.valid ? validation_ : sample, truth));
+  }
+
+ private:
+  FactIndex Index(std::span<const Triple> facts, std::span<const Triple> more = {}) const {
+    return {labels_.entities.size(), labels_.relations.size(), {facts, more}, around_.pool};
+  }
+
+  int64_t Learned(std::span<const Triple> facts) const {
+    return input_.from ? std::ranges::count_if(
+                             facts, [&](const Triple& fact) { return learned_.Contains(fact); })
+                       : 0;
+  }
+
+  absl::StatusOr<TrainingRun::Result> Run(const Curriculum& curriculum) {
+    if (around_.checkpoint != nullptr)
+      around_.checkpoint->Identify({HashOf(input_), ToJson(settings_)});
+    Weights weights = InitialWeights(*model_, settings_, labels_.entities.size(),
+                                     labels_.relations.size(), around_.pool);
+    Priors priors;
+    if (input_.entailments) priors.entailments = *input_.entailments;
+    if (input_.from) {
+      priors.inheritance = Inherit(*input_.from, labels_, settings_.spec, weights);
+      input_.from->weights = {};
+    }
+    Trainer trainer(*model_, settings_, curriculum.train, weights, around_.pool, std::move(priors));
+    std::optional<Adversary> adversary;
+    if (input_.generator)
+      adversary.emplace(Adversary::Student{*model_, settings_, weights}, *input_.generator, labels_,
+                        curriculum.train, around_.pool);
+    return TrainingRun(settings_, curriculum, trainer, adversary ? &*adversary : nullptr, weights,
+                       around_)
+        .Run();
+  }
+
+  FitResult Package(TrainingRun::Result run, const Evaluation& baseline) {
+    nlohmann::ordered_json metrics = {{"epochs", run.epochs},
+                                      {"valid_triples", run.validation.triples}};
+    if (run.validation.triples > 0) {
+      metrics["valid_mrr"] = run.validation.overall.mrr;
+      metrics["baseline_mrr"] = baseline.overall.mrr;
+    }
+    if (input_.from) metrics["from_version"] = input_.from->version;
+    std::vector<Triple> valid = input_.valid.value_or(std::vector<Triple>());
+    std::erase_if(valid, [](const Triple& triple) { return triple.HasUnknown(); });
+    return {.file = {.spec = settings_.spec,
+                     .model = std::move(model_),
+                     .weights = std::move(run.weights),
+                     .labels = std::move(input_.graph.labels),
+                     .train = std::move(input_.graph.triples),
+                     .valid = std::move(valid),
+                     .settings = ToJson(settings_),
+                     .metrics = metrics.dump()},
+            .stop = run.stop,
+            .validation = run.validation,
+            .baseline = baseline};
+  }
+
+  FitInput& input_;
+  const Labels& labels_;
+  const Surroundings& around_;
+  const FactIndex learned_;  // What the model that this one starts from was trained on.
+  Settings settings_;
+  bool continues_ = false;
+  std::unique_ptr<Model> model_;
+  std::vector<Triple> validation_;
+  std::vector<Triple> kept_;  // The graph, less a held-out slice.
+};
 
 }  // namespace
 
-absl::StatusOr<FitResult> Fit(Graph graph, std::optional<std::vector<Triple>> valid,
-                              const Choices& choices, ThreadPool& pool, const Stopwatch& clock,
-                              Progress& progress) {
-  const GraphSize size = {graph.labels.entities.size(), graph.labels.relations.size(),
-                          std::ssize(graph.triples)};
-  KG_ASSIGN_OR_RETURN(const Settings settings, ResolveSettings(choices, size));
-  KG_ASSIGN_OR_RETURN(std::unique_ptr<Model> model, CreateModel(settings.spec));
-  const auto index = [&](std::span<const Triple> facts, std::span<const Triple> more = {}) {
-    return FactIndex(size.entities, size.relations, {facts, more}, pool);
-  };
-
-  Holdout holdout;
-  if (!valid) {
-    holdout = HoldOut(graph.triples, size.entities, size.relations, HoldoutSize(size),
-                      RngFor(settings, Stream::kHoldout));
-  }
-  const FactIndex train = index(valid ? graph.triples : std::exchange(holdout.kept, {}));
-  if (valid) KG_RETURN_IF_ERROR(DropTrainedOn(train, *valid, progress));
-  const std::vector<Triple>& validation = valid ? *valid : holdout.held;
-  const FactIndex truth = index(graph.triples, validation);
-  progress.Note(fmt::format("training {} of dim {} on {} triples, validating on {}{}",
-                            settings.spec.name, settings.spec.dim, WithCommas(train.size()),
-                            WithCommas(std::ssize(validation)), valid ? "" : " held out"));
-
-  std::vector<Triple> sample = validation;
-  RngFor(settings, Stream::kValidation).Shuffle(sample);
-  sample.resize(std::min(std::ssize(sample), MostToValidate(size)));
-  const auto evaluate = [&](const Weights& weights, std::span<const Triple> triples) {
-    return Evaluate(Scorer(*model, settings.spec.reciprocal, weights, pool), triples, truth);
-  };
-
-  FitResult result = {};
-  result.baseline = EvaluateBaseline(train, validation, truth);
-  const double deadline = settings.max_time > 0 ? settings.max_time : INFINITY;
-  TrainingRun run(*model, settings, train, pool, clock, progress);
-  KG_ASSIGN_OR_RETURN(result.stop,
-                      run.Train({[&](const Weights& weights) { return evaluate(weights, sample); },
-                                 std::ssize(sample)},
-                                deadline * (holdout.held.empty() ? 1 : 1 - kAbsorbShare)));
-  result.validation =
-      sample.size() == validation.size() ? run.best_validation() : evaluate(run.best(), validation);
-  if (!holdout.held.empty()) {
-    progress.Note("learning the held-out triples too");
-    KG_RETURN_IF_ERROR(run.Absorb(index(holdout.held), truth, deadline));
-  }
-
-  ModelFile& file = result.file;
-  file.spec = settings.spec;
-  file.model = std::move(model);
-  file.weights = std::move(run.best());
-  file.labels = std::move(graph.labels);
-  file.train = std::move(graph.triples);
-  if (valid) file.valid = *std::move(valid);
-  std::erase_if(file.valid, [](const Triple& triple) { return triple.HasUnknown(); });
-  file.settings = ToJson(settings);
-  file.metrics = MetricsJson(result, run.best_epochs());
-  return result;
+absl::StatusOr<FitResult> Fit(FitInput input, const Surroundings& surroundings) {
+  Fitter fitter(input, surroundings);
+  KG_RETURN_IF_ERROR(fitter.ChooseSettings());
+  KG_RETURN_IF_ERROR(fitter.ChooseValidation());
+  return fitter.Train();
 }
 
 }  // namespace kgserve

@@ -6,14 +6,25 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/evidence/entailments.h"
 #include "core/graph/triple_reader.h"
 #include "core/store/model_file.h"
 #include "trainer/evaluate.h"
-#include "trainer/progress.h"
 #include "trainer/settings.h"
 #include "trainer/training_run.h"
 
 namespace kgserve {
+
+struct FitInput {
+  Graph graph;
+  Choices choices = {};
+  // Never trained on. Without it a slice of the graph is held out, and learned at the end.
+  std::optional<std::vector<Triple>> valid = {};
+  std::optional<ModelFile> from = {};       // A model to continue, or to take vectors from.
+  bool freeze = false;                      // Whether the rows of `from` stay as they are.
+  std::optional<ModelFile> generator = {};  // For KBGAN.
+  std::optional<std::vector<Entailment>> entailments = {};
+};
 
 struct FitResult {
   ModelFile file;
@@ -24,13 +35,8 @@ struct FitResult {
   Evaluation baseline;
 };
 
-// Trains a model of `graph`, and keeps the weights that validate best.
-//
-// `valid` is never trained on. Without it a slice of the graph is held out, and learned at the end.
-// The time limit counts on `clock`.
-absl::StatusOr<FitResult> Fit(Graph graph, std::optional<std::vector<Triple>> valid,
-                              const Choices& choices, ThreadPool& pool, const Stopwatch& clock,
-                              Progress& progress);
+// Trains a model of the graph, and keeps the weights that validate best.
+absl::StatusOr<FitResult> Fit(FitInput input, const Surroundings& surroundings);
 
 }  // namespace kgserve
 

@@ -1,22 +1,44 @@
 #include <unistd.h>
 
+#include <cmath>
+#include <csignal>
 #include <filesystem>
 #include <iostream>
 
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/store/atomic_file.h"
+#include "core/store/tensor_file.h"
 #include "trainer/commands.h"
-#include "trainer/defaults.h"
+#include "trainer/config_file.h"
 #include "trainer/fit.h"
 
 namespace kgserve {
 namespace {
 
-absl::Status CheckIsNotInput(const std::string& out, const std::string& input) {
-  std::error_code missing;
-  if (!std::filesystem::equivalent(out, input, missing)) return absl::OkStatus();
-  return InvalidArgument("--out would overwrite the input file {}", input);
+std::atomic<bool> interrupted = false;
+
+// The first signal asks for a checkpoint. A second ends the program at once.
+void CatchInterrupts() {
+  struct sigaction action = {};
+  action.sa_handler = [](int) { interrupted = true; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+// A slip of the hand must not turn a file of facts into a model.
+absl::Status CheckReplaceable(const FitCommand& command, ThreadPool& pool) {
+  namespace fs = std::filesystem;
+  const std::string& out = command.out;
+  KG_RETURN_IF_ERROR(CheckWritable(out));
+  std::error_code absent;
+  if (!fs::exists(out, absent) || fs::is_empty(out, absent) ||
+      TensorFileReader::Open(out, pool).ok())
+    return absl::OkStatus();
+  const bool is_input = fs::equivalent(out, command.train, absent) ||
+                        fs::equivalent(out, command.valid.value_or(""), absent);
+  if (out.ends_with(".kge") && !is_input) return absl::OkStatus();
+  return InvalidArgument("--out would overwrite {}, which is not a model", out);
 }
 
 std::string Describe(const Graph& graph) {
@@ -28,48 +50,83 @@ std::string Describe(const Graph& graph) {
                      Quoted(relations[first.relation]), Quoted(entities[first.tail]));
 }
 
-void PrintVerdict(const FitResult& result) {
+absl::StatusOr<FitInput> ReadInput(const FitCommand& command, const Choices& choices,
+                                   ThreadPool& pool) {
+  FitInput input = {.graph = {}, .choices = choices, .freeze = command.freeze};
+  if (command.from) {
+    KG_ASSIGN_OR_RETURN(input.from, LoadModel(*command.from, pool));
+  }
+  if (command.generator) {
+    KG_ASSIGN_OR_RETURN(input.generator, LoadModel(*command.generator, pool));
+  }
+  KG_ASSIGN_OR_RETURN(input.graph, ReadGraph(command.train));
+  if (command.valid) {
+    KG_ASSIGN_OR_RETURN(input.valid, ReadTriples(*command.valid, input.graph.labels));
+  }
+  if (command.entailments) {
+    KG_ASSIGN_OR_RETURN(input.entailments,
+                        ReadEntailments(*command.entailments, input.graph.labels.relations));
+  }
+  return input;
+}
+
+void PrintVerdict(const FitResult& result, Choices choices) {
   if (result.validation.triples == 0) {
     fmt::print(
-        "No validation: this graph is too small or too sparse to spare a fact, so its predictions "
-        "are untested.\n");
+        "No validation: the graph is too small or too sparse to spare a new fact, so this model is "
+        "untested.\n");
     return;
   }
-  const double mrr = result.validation.overall.mrr;
-  const double baseline = result.baseline.overall.mrr;
-  fmt::print("validation MRR {:.4f} on {} triples; most-frequent-answer baseline {:.4f}\n", mrr,
-             WithCommas(result.validation.triples), baseline);
-  if (mrr > baseline) return;
-  fmt::print("The model does not beat the baseline, so do not rely on its predictions. {}\n",
-             result.stop == TrainingRun::Stop::kNoGain
-                 ? "The graph is too sparse to learn from: it needs more facts about each entity."
-                 : "Either the graph is too sparse to learn from, or training needs more "
-                   "--epochs or --max-time.");
+  const Metrics& model = result.validation.overall;
+  const Metrics& baseline = result.baseline.overall;
+  fmt::print("validation MRR {:.4f} on {} triples; most-frequent-answer baseline {:.4f}\n",
+             model.mrr, WithCommas(result.validation.triples), baseline.mrr);
+  // The best of many rounds on a few triples beats the baseline by luck alone.
+  if (model.mrr - baseline.mrr > 2 * std::hypot(model.mrr_error, baseline.mrr_error)) return;
+
+  for (const char* key : {"seed", "epochs", "max-time"}) choices.erase(key);
+  std::string_view other_cause;
+  if (result.stop != TrainingRun::Stop::kNoGain)
+    other_cause = ", or training needs more --epochs or --max-time";
+  if (!choices.empty())
+    other_cause = ", or these settings do not suit it; compare with the defaults";
+  fmt::print(
+      "The model does not clearly beat the baseline, so do not rely on its predictions.\n"
+      "The graph is too sparse, with too few facts about each entity{}.\n",
+      other_cause);
 }
 
 }  // namespace
 
 absl::Status FitCommand::Run(ThreadPool& pool) const {
-  const Stopwatch clock;
-  // Mistakes that need no data show before any is read.
-  KG_RETURN_IF_ERROR(ResolveSettings(choices, {1, 1, 1}).status());
-  KG_RETURN_IF_ERROR(CheckIsNotInput(out, train));
-  if (valid) KG_RETURN_IF_ERROR(CheckIsNotInput(out, *valid));
-  KG_RETURN_IF_ERROR(CheckWritable(out));
-
   Progress progress(std::cerr, isatty(STDERR_FILENO) != 0);
-  KG_ASSIGN_OR_RETURN(Graph graph, ReadGraph(train));
-  progress.Note(Describe(graph));
-  std::optional<std::vector<Triple>> validation;
-  if (valid) {
-    KG_ASSIGN_OR_RETURN(validation, ReadTriples(*valid, graph.labels));
-  }
+  Checkpoint checkpoint(out + ".checkpoint");
+  const Surroundings surroundings = {.pool = pool,
+                                     .progress = progress,
+                                     .checkpoint = &checkpoint,
+                                     .checkpoint_seconds = checkpoint_every,
+                                     .resume = resume,
+                                     .interrupted = &interrupted};
 
-  KG_ASSIGN_OR_RETURN(const FitResult result,
-                      Fit(std::move(graph), std::move(validation), choices, pool, clock, progress));
+  // Mistakes that need no data show before any is read.
+  Choices all_choices = choices;
+  if (config) {
+    KG_ASSIGN_OR_RETURN(Choices from_file, ReadConfig(*config));
+    all_choices.merge(from_file);
+  }
+  Settings checked;
+  KG_RETURN_IF_ERROR(Apply(all_choices, checked));
+  KG_RETURN_IF_ERROR(CheckReplaceable(*this, pool));
+
+  KG_ASSIGN_OR_RETURN(FitInput input, ReadInput(*this, all_choices, pool));
+  CatchInterrupts();
+  progress.Note(Describe(input.graph));
+  KG_ASSIGN_OR_RETURN(const FitResult result, Fit(std::move(input), surroundings));
   KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(result.file, out));
-  progress.Note(fmt::format("wrote {} (version {}) after {:.1f} s", out, version, clock.Seconds()));
-  PrintVerdict(result);
+  checkpoint.Remove();
+  progress.Note(fmt::format("wrote {} (version {}) after {:.1f} s", out, version,
+                            surroundings.clock.Seconds()));
+  PrintVerdict(result, all_choices);
   return absl::OkStatus();
 }
 

@@ -77,7 +77,7 @@ struct Uses {
 }  // namespace
 
 Holdout HoldOut(std::span<const Triple> facts, int entities, int relations, int64_t wanted,
-                Rng rng) {
+                absl::FunctionRef<bool(const Triple&)> eligible, Rng rng) {
   Uses uses = {std::vector<int64_t>(entities), std::vector<int64_t>(relations)};
   for (const Triple& fact : facts) uses.Add(fact, 1);
   const PairIndex pairs(facts);
@@ -100,7 +100,8 @@ Holdout HoldOut(std::span<const Triple> facts, int entities, int relations, int6
       }
     }
     for (const int64_t i : family) uses.Add(facts[i], -1);
-    if (std::ranges::all_of(family, [&](int64_t i) { return uses.Cover(facts[i]); })) {
+    if (std::ranges::all_of(
+            family, [&](int64_t i) { return uses.Cover(facts[i]) && eligible(facts[i]); })) {
       for (const int64_t i : family) held[i] = true;
       wanted -= std::ssize(family);
     } else {

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "core/base/random.h"
 #include "core/graph/triple.h"
 
@@ -16,12 +17,12 @@ struct Holdout {
 };
 
 // Holds out about `wanted` of `facts` (distinct and sorted) at random, or fewer if the graph has
-// too few to spare. Every entity and relation keeps a fact.
+// too few to spare. Every entity and relation keeps a fact, and only `eligible` facts are taken.
 //
 // A fact goes together with its mirror images: the facts from its tail back to its head, by the
 // same relation or an inverse one. Left behind, they would give the answer away.
 Holdout HoldOut(std::span<const Triple> facts, int entities, int relations, int64_t wanted,
-                Rng rng);
+                absl::FunctionRef<bool(const Triple&)> eligible, Rng rng);
 
 }  // namespace kgserve
 

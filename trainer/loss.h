@@ -8,6 +8,9 @@ namespace kgserve {
 
 // Returns `weight` times the loss of one example, given the scores of its answers and of its
 // negatives, and replaces each score with the derivative of that. There may be no negatives.
+//
+// Under KvsAll the answers are one multi-label target. Otherwise each stands for a triple of its
+// own, and the loss is the mean over those triples.
 double DifferentiateLoss(const Settings& settings, float weight, Row answers, Row negatives);
 
 }  // namespace kgserve

@@ -14,6 +14,23 @@ CLI::App* AddCommand(CLI::App& app, FitCommand& fit) {
   command->add_option("--out", fit.out, "The model file to write")->type_name("M.kge")->required();
   command->add_option("--valid", fit.valid, "Triples to validate on; otherwise some are held out")
       ->type_name("FILE");
+  command->add_option("--config", fit.config, "A TOML file of settings, which flags override")
+      ->type_name("FILE");
+  command->add_option("--from", fit.from, "A model to continue, or to take vectors from")
+      ->type_name("OLD.kge");
+  command->add_flag("--freeze", fit.freeze,
+                    "Learn only the entities and relations that --from lacks");
+  command->add_option("--generator", fit.generator, "A model that picks negatives, as in KBGAN")
+      ->type_name("G.kge");
+  command
+      ->add_option("--entailments", fit.entailments,
+                   "Rules for ComplEx to obey, as `rules` prints them")
+      ->type_name("FILE");
+  command->add_flag("--resume", fit.resume, "Continue from M.kge.checkpoint, if there is one");
+  command->add_option("--checkpoint-every", fit.checkpoint_every, "Seconds between checkpoints")
+      ->check(CLI::Range(0.0, 1e9))
+      ->type_name("SECONDS")
+      ->capture_default_str();
   for (const SettingField& field : SettingFields()) {
     const std::string key(field.key);
     const auto choose = [&fit, key](const std::string& text) { fit.choices[key] = text; };
@@ -43,6 +60,21 @@ CLI::App* AddCommand(CLI::App& app, InspectCommand& inspect) {
   return command;
 }
 
+CLI::App* AddCommand(CLI::App& app, RulesCommand& rules) {
+  CLI::App* command = app.add_subcommand("rules", "Print the relations that entail one another");
+  command->option_defaults()->always_capture_default();
+  command->add_option("TRAIN", rules.train, "The triples to mine")->required();
+  command->add_option("--min-confidence", rules.limits.min_confidence, "The least PCA confidence")
+      ->check(CLI::Range(0.0, 1.0));
+  command
+      ->add_option("--min-coverage", rules.limits.min_coverage,
+                   "The least share of the conclusion's facts that a rule explains")
+      ->check(CLI::Range(0.0, 1.0));
+  command->add_option("--min-facts", rules.limits.min_facts,
+                      "The fewest facts that each relation of a rule has");
+  return command;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Trains and evaluates link-prediction models.", "kgtrain");
   app.require_subcommand(1);
@@ -60,9 +92,11 @@ int Main(int argc, char** argv) {
   FitCommand fit;
   EvalCommand eval;
   InspectCommand inspect;
+  RulesCommand rules;
   add(fit);
   add(eval);
   add(inspect);
+  add(rules);
   CLI11_PARSE(app, argc, argv);
 
   return RunProgram("kgtrain", [&] {

@@ -8,9 +8,9 @@
 #include "absl/functional/function_ref.h"
 #include "core/base/thread_pool.h"
 #include "core/models/model.h"
+#include "trainer/epoch.h"
+#include "trainer/learner.h"
 #include "trainer/sampler.h"
-#include "trainer/settings.h"
-#include "trainer/trained_table.h"
 
 namespace kgserve {
 
@@ -19,6 +19,7 @@ struct Block {
   int lane;
   int first;       // Its place in the batch.
   const Run& run;  // Of its first query; of all of them, if the model projects.
+  std::span<const Example> examples;
   ConstMatrixView queries;
   MatrixView d_queries;
   Rng& rng;
@@ -47,13 +48,11 @@ inline bool ScoresByProduct(const Model& model) {
   return model.layout().metric == Metric::kDot && model.projection() == nullptr;
 }
 
-// For any model: each block of `block_rows` queries draws a sample of its own.
-std::unique_ptr<Negatives> MakeBlockNegatives(const Model& model, Sampler sampler, int block_rows,
-                                              TrainedTable& entities, int lanes);
+// For any model: each block of `share` queries draws a sample of its own.
+std::unique_ptr<Negatives> MakeBlockNegatives(Learner& learner, Sampler sampler);
 
 // Needs ScoresByProduct: the whole batch shares one sample, and a step is three large products.
-std::unique_ptr<Negatives> MakeBatchNegatives(Sampler sampler, bool bfloat16,
-                                              TrainedTable& entities, ThreadPool& pool);
+std::unique_ptr<Negatives> MakeBatchNegatives(Learner& learner, Sampler sampler, ThreadPool& pool);
 
 }  // namespace kgserve
 

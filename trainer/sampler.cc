@@ -26,15 +26,16 @@ void ToChances(int total, std::vector<double>& weights) {
 }  // namespace
 
 void Sample::Locate(std::span<const int> wanted, std::vector<int>& positions) const {
-  if (wanted.size() < entities.size()) {
-    for (const int entity : wanted) {
-      const auto found = std::ranges::lower_bound(entities, entity);
-      if (found == entities.end() || *found != entity) continue;
-      positions.push_back(static_cast<int>(found - entities.begin()));
-    }
-  } else {
-    for (int i = 0; i < std::ssize(entities); ++i) {
-      if (std::ranges::binary_search(wanted, entities[i])) positions.push_back(i);
+  // Each search starts where the last one ended, in whichever list is behind.
+  auto drawn = entities.begin();
+  for (auto next = wanted.begin(); next != wanted.end();) {
+    drawn = std::lower_bound(drawn, entities.end(), *next);
+    if (drawn == entities.end()) return;
+    if (*drawn == *next) {
+      positions.push_back(static_cast<int>(drawn - entities.begin()));
+      ++next;
+    } else {
+      next = std::lower_bound(next, wanted.end(), *drawn);
     }
   }
 }
@@ -42,10 +43,12 @@ void Sample::Locate(std::span<const int> wanted, std::vector<int>& positions) co
 Sampler::Sampler(const FactIndex& facts, const Settings& settings)
     : entities_(facts.entities()), size_(SizeFor(entities_, settings)) {
   if (size_ == entities_ || settings.loss != Loss::kCrossEntropy) return;
+  // Uniform draws have equal chances, which still need correcting.
+  const double by_degree = settings.sampling == Sampling::kDegree ? 1 : 0;
   const double mean_degree = 2 * static_cast<double>(facts.size()) / entities_;
   std::vector<double> chances(entities_);
   for (int e = 0; e < entities_; ++e)
-    chances[e] = mean_degree + static_cast<double>(facts.Degree(e));
+    chances[e] = mean_degree + by_degree * static_cast<double>(facts.Degree(e));
   ToChances(size_, chances);
   cumulative_.resize(entities_ + 1);
   std::partial_sum(chances.begin(), chances.end(), cumulative_.begin() + 1);

@@ -25,14 +25,13 @@ struct Sample {
 //
 // Each draw comes from its own stretch of the ids, so a sample is distinct and sorted as drawn, and
 // varies less than independent draws would. A softmax puts most of its mass on popular entities, so
-// for cross-entropy half of the draws go by degree; other losses draw uniformly.
+// Sampling::kDegree makes half of the draws by degree. Every other way draws uniformly.
 class Sampler {
  public:
   Sampler(const FactIndex& facts, const Settings& settings);
 
   static int SizeFor(int entities, const Settings& settings) {
-    return settings.candidates == Candidates::kSampled ? std::min(settings.negatives, entities)
-                                                       : entities;
+    return settings.sampled() ? std::min(settings.negatives, entities) : entities;
   }
   int size() const { return size_; }
   void Draw(Rng& rng, Sample& sample) const;
@@ -40,7 +39,7 @@ class Sampler {
  private:
   int entities_;
   int size_;
-  // Running sum of each entity's chance, which ends at `size_`. Empty for uniform draws.
+  // Running sum of each entity's chance, which ends at `size_`. Empty unless there is a softmax.
   std::vector<double> cumulative_;
 };
 

@@ -18,20 +18,33 @@ int StateRows(Optimizer optimizer) {
 
 }  // namespace
 
-TrainedTable::TrainedTable(Matrix& weights, const Settings& settings, const Options& options)
-    : weights_(weights), settings_(settings), options_(options), lanes_(options.lanes) {
-  state_.Resize(rows() * StateRows(settings.optimizer), cols()).Zero();
+TrainedTable::TrainedTable(Matrix& weights, Optimizer optimizer, Options options)
+    : weights_(weights),
+      optimizer_(optimizer),
+      options_(std::move(options)),
+      lanes_(options_.lanes) {
+  state_.Resize(rows() * StateRows(optimizer), cols()).Zero();
   for (Lane& lane : lanes_) {
     lane.slots.assign(rows(), -1);
     lane.gradients.Resize(rows(), cols());
   }
 }
 
-void TrainedTable::BeginStep(int64_t step, float learning_rate) {
-  rate_ = learning_rate * options_.relative_rate;
-  if (settings_.optimizer == Optimizer::kAdam) {
-    const auto steps = static_cast<float>(step + 1);
-    rate_ *=
+void TrainedTable::ConstrainAll(Matrix& copy, ThreadPool& pool) const {
+  if (!options_.constrain) return;
+  pool.ParallelRanges(rows(), 1024, [&](int first, int count) {
+    for (int row = first; row < first + count; ++row) {
+      if (!Inherited(row)) options_.constrain(copy[row]);
+    }
+  });
+}
+
+void TrainedTable::BeginStep(const Pace& pace) {
+  pace_ = pace;
+  pace_.rate *= options_.relative_rate;
+  if (optimizer_ == Optimizer::kAdam) {
+    const auto steps = static_cast<float>(pace.step + 1);
+    pace_.rate *=
         std::sqrt(1 - std::pow(kAdamSquareDecay, steps)) / (1 - std::pow(kAdamMeanDecay, steps));
   }
 }
@@ -64,22 +77,24 @@ double TrainedTable::Update(int row, Row gradient) {
 
   const Row weights = weights_[row];
   float penalty = 0;
-  if (times > 0 && settings_.penalty != Penalty::kNone) {
-    const bool n3 = settings_.penalty == Penalty::kN3;
-    penalty = AddPowerPenalty(n3 ? 3 : 2, n3 && options_.complex, times * settings_.penalty_weight,
-                              weights, gradient);
+  if (times * options_.penalty_weight > 0) {
+    penalty = AddPowerPenalty(options_.penalty_power, options_.complex,
+                              times * options_.penalty_weight, weights, gradient);
   }
-  switch (settings_.optimizer) {
+  // A row that is held still feeds its optimiser all the same, so that it starts gently if let go.
+  const float rate = pace_.rate * (Inherited(row) ? pace_.inherited_share : 1);
+  switch (optimizer_) {
     case Optimizer::kSgd:
-      AddScaled(-rate_, gradient, weights);
+      AddScaled(-rate, gradient, weights);
       break;
     case Optimizer::kAdagrad:
-      AdagradStep(rate_, gradient, state_[row], weights);
+      AdagradStep(rate, gradient, state_[row], weights);
       break;
     case Optimizer::kAdam:
-      AdamStep(rate_, gradient, state_[2 * row], state_[2 * row + 1], weights);
+      AdamStep(rate, gradient, state_[2 * row], state_[2 * row + 1], weights);
       break;
   }
+  if (rate > 0 && options_.constrain) options_.constrain(weights);
   return penalty;
 }
 

@@ -2,6 +2,7 @@
 #define KGSERVE_TRAINER_TRAINED_TABLE_H_
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "core/base/matrix.h"
@@ -9,6 +10,12 @@
 #include "trainer/settings.h"
 
 namespace kgserve {
+
+struct Pace {
+  int64_t step = 0;  // From 0.
+  float rate = 0;
+  float inherited_share = 1;  // Of the rate, for inherited rows. At 0 they do not change at all.
+};
 
 // A table of weights, with its optimiser's state and the gradient of the current step.
 //
@@ -19,19 +26,29 @@ class TrainedTable {
  public:
   struct Options {
     int lanes = 1;
-    bool complex = false;
     float relative_rate = 1;
+    int penalty_power = 2;
+    float penalty_weight = 0;
+    bool complex = false;  // Whether the penalty takes moduli.
+    std::function<void(Row)> constrain = {};
   };
 
-  // `weights` and `settings` must outlive the table.
-  TrainedTable(Matrix& weights, const Settings& settings, const Options& options);
+  // `weights` must outlive the table.
+  TrainedTable(Matrix& weights, Optimizer optimizer, Options options);
 
   int rows() const { return weights_.rows(); }
   int cols() const { return weights_.cols(); }
+  ConstMatrixView view() const { return weights_.view(); }
   ConstRow operator[](int row) const { return weights_[row]; }
 
-  // `step` counts from 0.
-  void BeginStep(int64_t step, float learning_rate);
+  Matrix& optimizer_state() { return state_; }
+
+  // Marks the rows that come from an earlier model, which move at their own rate.
+  void Inherit(std::vector<bool> rows) { inherited_ = std::move(rows); }
+  // Constrains each row of `copy`, a table of this shape, that is not inherited.
+  void ConstrainAll(Matrix& copy, ThreadPool& pool) const;
+
+  void BeginStep(const Pace& pace);
 
   // Where `lane` adds to the gradient of a row. Valid until the row is updated.
   Row Gradient(int lane, int row);
@@ -45,6 +62,8 @@ class TrainedTable {
   double FinishStep(ThreadPool& pool);
 
  private:
+  bool Inherited(int row) const { return !inherited_.empty() && inherited_[row]; }
+
   struct alignas(64) Lane {
     std::vector<int> slots;  // For each row of the table; -1 if untouched.
     std::vector<int> touched;
@@ -53,11 +72,12 @@ class TrainedTable {
   };
 
   Matrix& weights_;
-  const Settings& settings_;
+  const Optimizer optimizer_;
   const Options options_;
   Matrix state_;
   std::vector<Lane> lanes_;
-  float rate_ = 0;
+  std::vector<bool> inherited_;
+  Pace pace_;
 };
 
 }  // namespace kgserve

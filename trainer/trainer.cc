@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/kernels/product.h"
 #include "trainer/streams.h"
 
 namespace kgserve {
@@ -16,97 +15,120 @@ int LanesFor(int batch_rows, const ThreadPool& pool) {
   return std::clamp(batch_rows / kMinLaneRows, 1, pool.threads());
 }
 
-std::unique_ptr<Negatives> MakeNegatives(const Model& model, const Settings& settings,
-                                         const FactIndex& facts, TrainedTable& entities,
-                                         ThreadPool& pool) {
-  Sampler sampler(facts, settings);
-  if (settings.share == 0 && ScoresByProduct(model)) {
-    const bool bfloat16 = settings.bfloat16 && HasFastBFloat16();
-    return MakeBatchNegatives(std::move(sampler), bfloat16, entities, pool);
+// The penalty of Ding et al. (2018) for p ⇒ q: Σ max(0, Re p - Re q) + (Im p - Im q)², with p
+// conjugated if it is inverse. Where it is zero and entities are non-negative, q scores every pair
+// at least as high as p does.
+double AddEntailment(float weight, bool inverse, ConstRow p, ConstRow q, Row d_p, Row d_q) {
+  const size_t dim = p.size() / 2;
+  const float sign = inverse ? -1 : 1;
+  float penalty = 0;
+  for (size_t i = 0; i < dim; ++i) {
+    const float excess = std::max(0.0F, p[i] - q[i]);
+    const float gap = sign * p[dim + i] - q[dim + i];
+    penalty += excess + gap * gap;
+    d_p[i] += excess > 0 ? weight : 0;
+    d_q[i] -= excess > 0 ? weight : 0;
+    d_p[dim + i] += 2 * weight * gap * sign;
+    d_q[dim + i] -= 2 * weight * gap;
   }
-  return MakeBlockNegatives(model, std::move(sampler),
-                            settings.share > 0 ? settings.share : settings.batch_size, entities,
-                            LanesFor(settings.batch_size, pool));
+  return weight * penalty;
 }
 
 }  // namespace
 
-Weights InitialWeights(const Model& model, const Settings& settings, int entities, int relations,
-                       ThreadPool& pool) {
-  const Layout& layout = model.layout();
-  Weights weights = {{entities, layout.entity_width},
-                     {relations * (settings.spec.reciprocal ? 2 : 1), layout.relation_width},
-                     {1, layout.dense_size},
-                     {1, layout.statistics_size}};
-  const auto fill = [&](Matrix& table, Stream stream, const auto& finish) {
-    pool.ParallelRanges(table.rows(), 256, [&](int first, int count) {
-      for (int row = first; row < first + count; ++row) {
-        Rng rng = RngFor(settings, stream).Fork(row);
-        for (float& value : table[row]) value = settings.init_scale * rng.Normal();
-        finish(table[row], rng);
-      }
-    });
-  };
-  fill(weights.entities, Stream::kEntities, [](Row, Rng&) {});
-  fill(weights.relations, Stream::kRelations,
-       [&](Row row, Rng& rng) { model.InitRelation(row, rng); });
-  Rng rng = RngFor(settings, Stream::kDense);
-  model.InitDense(weights.dense.Zero()[0], weights.statistics.Zero()[0], rng);
-  return weights;
-}
-
 Trainer::Trainer(const Model& model, const Settings& settings, const FactIndex& facts,
-                 Weights& weights, ThreadPool& pool)
-    : model_(model),
-      settings_(settings),
-      weights_(weights),
+                 Weights& weights, ThreadPool& pool, Priors priors)
+    : weights_(weights),
       pool_(pool),
-      tables_([&] {
-        const Layout& layout = model.layout();
-        const int lanes = LanesFor(settings.batch_size, pool);
-        return Tables{
-            {weights.entities, settings, {lanes, layout.complex_entities}},
-            {weights.relations, settings, {lanes, layout.complex_relations, layout.relation_rate}},
-            {weights.dense, settings, {lanes}}};
-      }()),
-      negatives_(MakeNegatives(model, settings, facts, tables_.entities, pool)) {
-  for (int lane = 0; lane < LanesFor(settings.batch_size, pool); ++lane) {
-    lanes_.emplace_back(lane, model, settings, tables_, *negatives_);
-  }
+      priors_(std::move(priors)),
+      learner_(model, settings, weights, LanesFor(settings.batch_size, pool)) {
+  Sampler sampler(facts, settings);
+  negatives_ = settings.share == 0 && ScoresByProduct(model)
+                   ? MakeBatchNegatives(learner_, std::move(sampler), pool)
+                   : MakeBlockNegatives(learner_, std::move(sampler));
+  for (int lane = 0; lane < learner_.lanes; ++lane)
+    lanes_.emplace_back(learner_, lane, *negatives_);
+  learner_.entities.Inherit(priors_.inheritance.entities);
+  learner_.relations.Inherit(priors_.inheritance.relations);
+  learner_.dense.Inherit({!priors_.inheritance.empty()});
+  Constrain(weights);
 }
 
 Epoch Trainer::MakeEpoch(const FactIndex& facts, int64_t number) const {
-  const int stretch = model_.projection() != nullptr ? negatives_->block_rows() : 1;
-  return {facts, settings_, stretch, RngFor(settings_, Stream::kEpochs).Fork(number)};
+  const int stretch = learner_.model.projection() != nullptr ? negatives_->block_rows() : 1;
+  return {facts, learner_.settings, stretch,
+          RngFor(learner_.settings, Stream::kEpochs).Fork(number)};
 }
 
-double Trainer::Step(std::span<const Example> batch, const FactIndex& facts, int64_t number,
-                     float learning_rate) {
-  const std::array tables = {&tables_.entities, &tables_.relations, &tables_.dense};
-  for (TrainedTable* table : tables) table->BeginStep(number, learning_rate);
+double Trainer::Step(std::span<Example> batch, const FactIndex& facts, const Pace& pace,
+                     const Objective& objective) {
+  for (TrainedTable* table : learner_.tables()) table->BeginStep(pace);
   const int rows = static_cast<int>(batch.size());
-  Rng rng = RngFor(settings_, Stream::kSteps).Fork(number);
+  Rng rng = RngFor(learner_.settings, Stream::kSteps).Fork(pace.step);
   negatives_->BeginStep(rows, rng);
 
   float weight = 0;
   for (const Example& example : batch) weight += example.weight;
+  const bool dense_frozen = !priors_.inheritance.empty() && pace.inherited_share == 0;
   const int lanes = LanesFor(rows, pool_);
   std::vector<double> losses(lanes);
   pool_.ParallelFor(lanes, [&](int lane) {
+    // Unless they are fixed no lane reads the running statistics, so the first may move them in
+    // place.
+    Statistics statistics;
+    if (dense_frozen) statistics.fixed = weights_.statistics[0];
+    if (!dense_frozen && lane == 0) statistics.moving = weights_.statistics[0];
     const int first = rows * lane / lanes;
-    // No lane reads the running statistics while training, so the first may move them in place.
     losses[lane] =
         lanes_[lane].Process({.examples = batch.subspan(first, rows * (lane + 1) / lanes - first),
                               .first = first,
                               .scale = 1 / weight,
                               .facts = facts,
-                              .new_statistics = lane == 0 ? weights_.statistics[0] : Row(),
+                              .objective = objective,
+                              .statistics = statistics,
                               .rng = rng.Fork(lane)});
+    if (learner_.settings.penalty_weighting == PenaltyWeighting::kPlain)
+      PenalizeEveryRow(lane, lanes);
   });
 
-  double loss = std::reduce(losses.begin(), losses.end()) + negatives_->FinishStep();
-  for (TrainedTable* table : tables) loss += table->FinishStep(pool_);
+  double loss = std::reduce(losses.begin(), losses.end()) + AddEntailments();
+  loss += negatives_->FinishStep();
+  for (TrainedTable* table : learner_.tables()) loss += table->FinishStep(pool_);
   return loss;
+}
+
+void Trainer::PenalizeEveryRow(int lane, int lanes) {
+  for (TrainedTable* table : {&learner_.entities, &learner_.relations}) {
+    for (int row = lane; row < table->rows(); row += lanes) table->Penalize(lane, row, 1);
+  }
+}
+
+double Trainer::AddEntailments() {
+  TrainedTable& relations = learner_.relations;
+  double penalty = 0;
+  for (const Entailment& rule : priors_.entailments) {
+    // What holds of two relations holds of their reciprocals.
+    for (const Side side : std::span(kSides).first(learner_.settings.spec.reciprocal ? 2 : 1)) {
+      const int p = learner_.RelationOf({0, rule.premise, side}).row;
+      const int q = learner_.RelationOf({0, rule.conclusion, side}).row;
+      penalty += AddEntailment(
+          learner_.settings.entailment_weight * static_cast<float>(rule.confidence), rule.inverse,
+          relations[p], relations[q], relations.Gradient(0, p), relations.Gradient(0, q));
+    }
+  }
+  return penalty;
+}
+
+void Trainer::Constrain(Weights& weights) const {
+  learner_.entities.ConstrainAll(weights.entities, pool_);
+  learner_.relations.ConstrainAll(weights.relations, pool_);
+}
+
+std::vector<Matrix*> Trainer::State() {
+  std::vector<Matrix*> state;
+  for (const auto part : kWeightParts) state.push_back(&(weights_.*part));
+  for (TrainedTable* table : learner_.tables()) state.push_back(&table->optimizer_state());
+  return state;
 }
 
 }  // namespace kgserve

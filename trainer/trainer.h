@@ -7,38 +7,57 @@
 #include <vector>
 
 #include "core/base/thread_pool.h"
+#include "core/evidence/entailments.h"
 #include "core/graph/fact_index.h"
-#include "core/models/model.h"
 #include "trainer/epoch.h"
 #include "trainer/lane.h"
-#include "trainer/settings.h"
+#include "trainer/learner.h"
 
 namespace kgserve {
 
-Weights InitialWeights(const Model& model, const Settings& settings, int entities, int relations,
-                       ThreadPool& pool);
+// Which weights come from an earlier model of the same kind. Empty if none do.
+struct Inheritance {
+  std::vector<bool> entities;
+  std::vector<bool> relations;  // By row.
+
+  bool empty() const { return entities.empty(); }
+};
+
+// What a run starts out knowing, beyond its facts.
+struct Priors {
+  Inheritance inheritance;
+  std::vector<Entailment> entailments;
+};
 
 // Takes optimiser steps. The weights depend on the settings, the batches and the size of the pool,
 // but not on how its threads are scheduled.
 class Trainer {
  public:
-  // `facts` shapes the sampling of negatives. The other arguments must outlive the trainer.
+  // `facts` shapes the sampling of negatives. The other references must outlive the trainer.
   Trainer(const Model& model, const Settings& settings, const FactIndex& facts, Weights& weights,
-          ThreadPool& pool);
+          ThreadPool& pool, Priors priors = {});
 
   // A pass over `facts`, in an order that suits the model. `number` selects the order.
   Epoch MakeEpoch(const FactIndex& facts, int64_t number) const;
 
-  // Takes step `number` on a batch of an epoch over `facts`. Returns its mean loss and penalty.
-  double Step(std::span<const Example> batch, const FactIndex& facts, int64_t number,
-              float learning_rate);
+  // Takes a step on a batch of an epoch over `facts`, and returns its mean loss and penalty.
+  double Step(std::span<Example> batch, const FactIndex& facts, const Pace& pace,
+              const Objective& objective = {});
+
+  // Makes weights of the same shape, such as an average, meet the constraints.
+  void Constrain(Weights& weights) const;
+
+  // All that must be saved to take the same steps later.
+  std::vector<Matrix*> State();
 
  private:
-  const Model& model_;
-  const Settings& settings_;
+  void PenalizeEveryRow(int lane, int lanes);
+  double AddEntailments();
+
   Weights& weights_;
   ThreadPool& pool_;
-  Tables tables_;
+  Priors priors_;
+  Learner learner_;
   std::unique_ptr<Negatives> negatives_;
   std::vector<Lane> lanes_;
 };

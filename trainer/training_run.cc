@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/base/status.h"
-#include "core/kernels/rows.h"
 #include "core/store/model_file.h"
 
 namespace kgserve {
@@ -12,151 +11,275 @@ namespace {
 
 // A smaller gain in MRR is kept, but does not buy more rounds.
 constexpr double kWorthwhileGain = 5e-4;
+// On a huge graph, rounds pass with no visible gain before most entities have been seen at all.
 constexpr int kMinEpochs = 3;
+constexpr int kRoundsWithoutValidation = 20;
+constexpr int kFreshEpochs = 8;
+// Of the learning rate, for rows that are continued and should stay close.
+constexpr float kInheritedShare = 0.1F;
+// Of a time limit, the share that is kept for learning a held-out slice.
+constexpr double kHeldShare = 0.2;
 constexpr int kAveragesPerRound = 16;
 // A loss this many times that of the untrained model does not come back.
 constexpr double kHopeless = 1000;
 
+// A round is an epoch, except that it is long enough to show a trend and to dwarf the cost of
+// validating, and that a huge graph is validated along the way.
+int64_t RoundSteps(const Settings& settings, const Curriculum& curriculum, int64_t epoch_steps) {
+  constexpr int64_t kMinSteps = 32;
+  constexpr int64_t kMaxExamples = 2'000'000;
+  const int entities = curriculum.train.entities();
+  // Ranking a triple from both sides costs about a third of training one example on all entities.
+  const int64_t worth_validating = 2 * curriculum.validation_triples * entities /
+                                   std::max(256, Sampler::SizeFor(entities, settings)) /
+                                   settings.batch_size;
+  const int64_t least = std::max(kMinSteps, worth_validating);
+  if (epoch_steps < least) return DivideRoundingUp(least, epoch_steps) * epoch_steps;
+  const int64_t most = std::max(least, kMaxExamples / settings.batch_size);
+  return DivideRoundingUp(epoch_steps, DivideRoundingUp(epoch_steps, most));
+}
+
+// Values that are already equal stay so, to the bit.
 void Blend(float share, const Matrix& from, Matrix& into, ThreadPool& pool) {
   pool.ParallelRanges(from.rows(), 1024, [&](int first, int count) {
     for (int row = first; row < first + count; ++row) {
-      Affine(1 - share, 0, into[row]);
-      AddScaled(share, from[row], into[row]);
+      std::ranges::transform(from[row], into[row], into[row].begin(),
+                             [share](float x, float mean) { return mean + share * (x - mean); });
     }
   });
 }
 
 }  // namespace
 
-TrainingRun::TrainingRun(const Model& model, const Settings& settings, const FactIndex& train,
-                         ThreadPool& pool, const Stopwatch& clock, Progress& progress)
+TrainingRun::TrainingRun(const Settings& settings, const Curriculum& curriculum, Trainer& trainer,
+                         Adversary* adversary, Weights& weights, const Surroundings& surroundings)
     : settings_(settings),
-      train_(train),
-      pool_(pool),
-      clock_(clock),
-      progress_(progress),
-      weights_(InitialWeights(model, settings, train.entities(), train.relations(), pool)),
-      trainer_(model, settings, train, weights_, pool),
-      epoch_(trainer_.MakeEpoch(train, 0)),
-      epoch_steps_(epoch_->steps()),
-      started_(clock.Seconds()) {}
+      curriculum_(curriculum),
+      trainer_(trainer),
+      adversary_(adversary),
+      around_(surroundings),
+      weights_(weights),
+      average_(settings.averaging > 0 ? weights : Weights()),
+      best_(weights),
+      epoch_steps_(Epoch::StepsFor(curriculum.train, settings)),
+      round_steps_(RoundSteps(settings, curriculum, epoch_steps_)) {}
 
-// A round is an epoch, except that it is long enough to show a trend and to dwarf the cost of
-// validating, and that a huge graph is validated along the way.
-int64_t TrainingRun::RoundSteps(int64_t validation_triples) const {
-  constexpr int64_t kMinSteps = 32;
-  constexpr int64_t kMaxExamples = 2'000'000;
-  const int candidates = Sampler::SizeFor(train_.entities(), settings_);
-  // Ranking a triple from both sides costs about a third of training one example on all entities.
-  const int64_t worth_validating =
-      2 * validation_triples * train_.entities() / candidates / settings_.batch_size;
-  const int64_t least = std::max(kMinSteps, worth_validating);
-  if (epoch_steps_ < least) return DivideRoundingUp(least, epoch_steps_) * epoch_steps_;
-  const int64_t most = std::max(least, kMaxExamples / settings_.batch_size);
-  return DivideRoundingUp(epoch_steps_, DivideRoundingUp(epoch_steps_, most));
+absl::StatusOr<TrainingRun::Result> TrainingRun::Run() && {
+  KG_RETURN_IF_ERROR(Start());
+  while (state_.stage != Stage::kDone) {
+    KG_RETURN_IF_ERROR(Advance());
+    if (state_.stage == Stage::kTrain) {
+      KG_RETURN_IF_ERROR(EndRound());
+      continue;
+    }
+    if (state_.stage == Stage::kAll) trainer_.Constrain(best_ = Average());
+    Begin(static_cast<Stage>(static_cast<int>(state_.stage) + 1));
+  }
+  if (!IsSound(best_, around_.pool)) return Diverged();
+  return Result{std::move(best_), state_.stop, Epochs(state_.best_step), state_.best_validation};
 }
 
-absl::StatusOr<TrainingRun::Stop> TrainingRun::Train(const Validator& validator, double deadline) {
-  round_steps_ = RoundSteps(validator.triples);
-  const int64_t last_step = settings_.epochs * epoch_steps_;
-  double mrr_to_beat = 0;
-  double validation_seconds = 0;
-  for (int64_t give_up = last_step;;) {
-    expected_end_ =
-        step_ == 0 ? std::min(last_step, (1 + settings_.patience) * round_steps_) : give_up;
-    const int64_t round_end = std::min(step_ + round_steps_, last_step);
-    KG_RETURN_IF_ERROR(Advance(train_, round_end, deadline - validation_seconds));
-    const Weights& candidate = Average();
-    if (!IsSound(candidate, pool_)) return Diverged();
+const FactIndex& TrainingRun::Facts() const {
+  return *std::array{curriculum_.fresh, &curriculum_.train, curriculum_.held,
+                     curriculum_.all}[static_cast<int>(state_.stage)];
+}
 
-    const Stopwatch validation;
-    const Evaluation evaluation = validator.evaluate(candidate);
-    const double mrr = evaluation.overall.mrr;
-    if (mrr >= best_validation_.overall.mrr) {
-      best_validation_ = evaluation;
-      best_step_ = step_;
-      best_ = candidate;
-    }
-    validation_seconds = validation.Seconds();
-    state_.seconds = clock_.Seconds();
-    if (validator.triples > 0) state_.mrr = mrr;
-    progress_.Validated(state_);
+double TrainingRun::Epochs(int64_t step) const {
+  return static_cast<double>(step - state_.train_start) / static_cast<double>(epoch_steps_);
+}
 
-    if (mrr > mrr_to_beat) {
-      mrr_to_beat = mrr + kWorthwhileGain;
-      // On a huge graph, rounds pass with no visible gain before entities have been seen at all.
-      give_up = std::max(step_ + settings_.patience * round_steps_, kMinEpochs * epoch_steps_);
-      give_up = std::min(give_up, last_step);
+double TrainingRun::Deadline() const {
+  // However little time is left, the held-out facts are seen once.
+  if (settings_.max_time == 0 || state_.stage == Stage::kHeld) return INFINITY;
+  if (state_.stage == Stage::kAll) return settings_.max_time;
+  return settings_.max_time * (curriculum_.held != nullptr ? 1 - kHeldShare : 1) -
+         validation_seconds_;
+}
+
+absl::Status TrainingRun::Start() {
+  Checkpoint* checkpoint = around_.checkpoint;
+  const bool exists = checkpoint != nullptr && checkpoint->Exists();
+  if (!exists || !around_.resume) {
+    if (exists)
+      around_.progress.Note(
+          fmt::format("starting afresh; --resume would continue from {}", checkpoint->path()));
+    if (!exists && around_.resume)
+      around_.progress.Note("there is no checkpoint to resume, so starting afresh");
+    Begin(curriculum_.fresh != nullptr ? Stage::kFresh : Stage::kTrain);
+    return absl::OkStatus();
+  }
+  KG_RETURN_IF_ERROR(
+      checkpoint->Load({Matrices(), std::as_writable_bytes(std::span(&state_, 1))}, around_.pool));
+  seconds_saved_ = seconds_before_ = state_.seconds;
+  epoch_ = trainer_.MakeEpoch(Facts(), state_.epoch_start);
+  around_.progress.Note(fmt::format("resuming at epoch {:.1f}", Epochs(state_.step)));
+  return absl::OkStatus();
+}
+
+void TrainingRun::Begin(Stage stage) {
+  state_.stage = stage;
+  if (stage == Stage::kDone) return;
+  epoch_.reset();
+  epoch_ = trainer_.MakeEpoch(Facts(), state_.step);
+  state_.epoch_start = state_.step;
+  state_.averaged_step = -1;
+  switch (stage) {
+    case Stage::kFresh:
+      return BeginStretch(state_.step + kFreshEpochs * epoch_->steps());
+    case Stage::kTrain: {
+      state_.train_start = state_.step;
+      const int rounds =
+          curriculum_.validation_triples > 0 ? 1 + settings_.patience : kRoundsWithoutValidation;
+      state_.give_up = state_.step + std::max(rounds * round_steps_, kMinEpochs * epoch_steps_);
+      return BeginStretch(std::min(state_.step + round_steps_, LastStep()));
     }
-    if (step_ >= last_step) return Stop::kEpochs;
-    if (step_ < round_end || state_.seconds >= deadline - validation_seconds) return Stop::kTime;
-    if (step_ >= give_up) return Stop::kNoGain;
+    case Stage::kHeld:
+      around_.progress.Note("learning the held-out triples too");
+      weights_ = best_;
+      return BeginStretch(state_.step + epoch_->steps());
+    default:
+      return BeginStretch(state_.step +
+                          std::max(round_steps_, (state_.best_step - state_.train_start) / 3));
   }
 }
 
-absl::Status TrainingRun::Absorb(const FactIndex& held, const FactIndex& all, double deadline) {
-  weights_ = std::move(best_);
-  const auto pass_over = [&](const FactIndex& facts, int64_t steps, double until) {
-    epoch_ = trainer_.MakeEpoch(facts, step_);
-    epoch_start_ = step_;
-    expected_end_ = step_ + (steps > 0 ? steps : epoch_->steps());
-    return Advance(facts, expected_end_, until);
-  };
-  // The held facts first, however little time is left, to catch up. Then everything together, for
-  // a third as long as the best weights took, so that old and new facts end on an equal footing.
-  KG_RETURN_IF_ERROR(pass_over(held, 0, INFINITY));
-  average_ = {};
-  KG_RETURN_IF_ERROR(pass_over(all, std::max(round_steps_, best_step_ / 3), deadline));
-  best_ = Average();
-  return IsSound(best_, pool_) ? absl::OkStatus() : Diverged();
+void TrainingRun::BeginStretch(int64_t end) {
+  state_.stretch_start = state_.step;
+  state_.stretch_end = end;
+  state_.loss_sum = 0;
 }
 
-absl::Status TrainingRun::Advance(const FactIndex& facts, int64_t end, double deadline) {
-  const int64_t start = step_;
-  double loss_sum = 0;
+// Takes the steps of the current stretch: at least one, and no more once time is up.
+absl::Status TrainingRun::Advance() {
+  const int64_t end =
+      state_.stage == Stage::kTrain ? std::min(state_.give_up, LastStep()) : state_.stretch_end;
   do {
-    if (step_ - epoch_start_ == epoch_->steps()) {
-      epoch_.reset();
-      epoch_ = trainer_.MakeEpoch(facts, step_);
-      epoch_start_ = step_;
-    }
-    const double loss =
-        trainer_.Step(epoch_->Batch(step_ - epoch_start_), facts, step_, settings_.learning_rate);
-    if (step_++ == 0) first_loss_ = loss;
-    if (!std::isfinite(loss)) return Diverged();
-    if (step_ - averaged_step_ >= DivideRoundingUp(round_steps_, kAveragesPerRound)) Average();
+    KG_RETURN_IF_ERROR(SaveIfDue());
+    KG_RETURN_IF_ERROR(TakeStep());
+    shown_.loss = state_.loss_sum / static_cast<double>(state_.step - state_.stretch_start);
+    shown_.epochs = state_.stage == Stage::kFresh ? 0 : Epochs(state_.step);
+    shown_.seconds = Seconds();
+    const double at_this_pace =
+        shown_.seconds * static_cast<double>(end - state_.step) / static_cast<double>(state_.step);
+    shown_.seconds_left = std::max(0.0, std::min(at_this_pace, Deadline() - shown_.seconds));
+    around_.progress.Stepped(shown_);
+  } while (state_.step < state_.stretch_end && shown_.seconds < Deadline());
+  return shown_.loss > kHopeless * (1 + state_.first_loss) ? Diverged() : absl::OkStatus();
+}
 
-    loss_sum += loss;
-    state_.loss = loss_sum / static_cast<double>(step_ - start);
-    state_.epochs = Epochs(step_);
-    state_.seconds = clock_.Seconds();
-    const double pace = (state_.seconds - started_) / static_cast<double>(step_);
-    state_.seconds_left = std::max(0.0, std::min(pace * static_cast<double>(expected_end_ - step_),
-                                                 deadline - state_.seconds));
-    progress_.Stepped(state_);
-  } while (step_ < end && state_.seconds < deadline);
-  return state_.loss > kHopeless * (1 + first_loss_) ? Diverged() : absl::OkStatus();
+absl::Status TrainingRun::TakeStep() {
+  if (state_.step - state_.epoch_start == epoch_->steps()) {
+    epoch_.reset();
+    epoch_ = trainer_.MakeEpoch(Facts(), state_.step);
+    state_.epoch_start = state_.step;
+  }
+  const std::span<Example> batch = epoch_->Batch(state_.step - state_.epoch_start);
+  if (adversary_ != nullptr) adversary_->PickNegatives(batch, Facts(), state_.step);
+
+  const double decayed = state_.stage == Stage::kFresh
+                             ? 1
+                             : std::pow(settings_.decay, std::floor(Epochs(state_.step)));
+  const bool still = curriculum_.freeze || state_.stage == Stage::kFresh;
+  const double loss = trainer_.Step(
+      batch, Facts(),
+      {.step = state_.step,
+       .rate = static_cast<float>(settings_.learning_rate * decayed * state_.plateau_scale),
+       .inherited_share = still ? 0 : kInheritedShare});
+  if (state_.step++ == 0) state_.first_loss = loss;
+  state_.loss_sum += loss;
+  if (!std::isfinite(loss)) return Diverged();
+  if (state_.averaged_step < 0 ||
+      state_.step - state_.averaged_step >= DivideRoundingUp(round_steps_, kAveragesPerRound))
+    Average();
+  return absl::OkStatus();
+}
+
+absl::Status TrainingRun::EndRound() {
+  const Stopwatch validating;
+  if (!IsSound(Average(), around_.pool)) return Diverged();
+  if (settings_.averaging > 0) trainer_.Constrain(average_);
+  const Evaluation evaluation = curriculum_.validate(Average());
+  const double mrr = evaluation.overall.mrr;
+  if (mrr >= state_.best_validation.overall.mrr) {
+    state_.best_validation = evaluation;
+    state_.best_step = state_.step;
+    best_ = Average();
+  }
+  validation_seconds_ = validating.Seconds();
+  shown_.seconds = Seconds();
+  if (evaluation.triples > 0) shown_.mrr = mrr;
+  around_.progress.Validated(shown_);
+
+  if (mrr > state_.mrr_to_beat) {
+    state_.mrr_to_beat = mrr + kWorthwhileGain;
+    state_.give_up = std::max(state_.give_up, state_.step + settings_.patience * round_steps_);
+  } else if (evaluation.triples > 0) {
+    state_.plateau_scale *= settings_.plateau_decay;
+  }
+
+  if (state_.step >= LastStep()) {
+    state_.stop = Stop::kEpochs;
+  } else if (state_.step < state_.stretch_end || shown_.seconds >= Deadline()) {
+    state_.stop = Stop::kTime;
+  } else if (state_.step >= state_.give_up) {
+    state_.stop = Stop::kNoGain;
+  } else {
+    BeginStretch(std::min(state_.step + round_steps_, LastStep()));
+    return absl::OkStatus();
+  }
+  Begin(curriculum_.held != nullptr ? Stage::kHeld : Stage::kDone);
+  return absl::OkStatus();
 }
 
 const Weights& TrainingRun::Average() {
   if (settings_.averaging == 0) return weights_;
-  const auto steps = static_cast<float>(step_ - std::exchange(averaged_step_, step_));
-  if (average_.entities.rows() == 0) return average_ = weights_;
+  const int64_t last = std::exchange(state_.averaged_step, state_.step);
+  if (last < 0) return average_ = weights_;
+  if (last == state_.step) return average_;
   // Early on the weights move fast, and a long memory would only hold the average back.
   const float memory = std::min(settings_.averaging * static_cast<float>(round_steps_),
-                                static_cast<float>(step_) / 4);
-  for (const auto part :
-       {&Weights::entities, &Weights::relations, &Weights::dense, &Weights::statistics}) {
-    Blend(1 - std::exp(-steps / memory), weights_.*part, average_.*part, pool_);
+                                static_cast<float>(state_.step - state_.train_start) / 4);
+  for (const auto part : kWeightParts) {
+    Blend(1 - std::exp(static_cast<float>(last - state_.step) / memory), weights_.*part,
+          average_.*part, around_.pool);
   }
   return average_;
 }
 
+absl::Status TrainingRun::SaveIfDue() {
+  const bool interrupted = around_.interrupted != nullptr && *around_.interrupted;
+  state_.seconds = Seconds();
+  if (around_.checkpoint == nullptr ||
+      !(interrupted || state_.seconds >= seconds_saved_ + around_.checkpoint_seconds))
+    return absl::OkStatus();
+  const absl::Status saved =
+      around_.checkpoint->Save({Matrices(), std::as_writable_bytes(std::span(&state_, 1))});
+  seconds_saved_ = Seconds();
+  if (!interrupted) {
+    // The run itself is unharmed, and the disk may have room again by the time that it ends.
+    if (!saved.ok())
+      around_.progress.Note(fmt::format("warning: no checkpoint: {}", MessageOf(saved)));
+    return absl::OkStatus();
+  }
+  KG_RETURN_IF_ERROR(WithContext("interrupted", saved));
+  return absl::CancelledError(fmt::format(
+      "interrupted; the same command with --resume continues from {}", around_.checkpoint->path()));
+}
+
+std::vector<Matrix*> TrainingRun::Matrices() {
+  std::vector<Matrix*> matrices = trainer_.State();
+  for (const auto part : kWeightParts)
+    matrices.insert(matrices.end(), {&(average_.*part), &(best_.*part)});
+  if (adversary_ != nullptr) std::ranges::copy(adversary_->State(), std::back_inserter(matrices));
+  return matrices;
+}
+
 absl::Status TrainingRun::Diverged() const {
-  return absl::FailedPreconditionError(
-      fmt::format("training diverged in epoch {}; the likely cause is --learning-rate {}, so try a "
-                  "much lower one",
-                  DivideRoundingUp(step_, epoch_steps_), settings_.learning_rate));
+  const bool heavy = settings_.penalty != Penalty::kNone && settings_.penalty_weight > 10;
+  return absl::FailedPreconditionError(fmt::format(
+      "training diverged in epoch {}; the likely cause is --{} {}, so try a much lower one",
+      std::max(1.0, std::ceil(Epochs(state_.step))), heavy ? "penalty-weight" : "learning-rate",
+      heavy ? settings_.penalty_weight : settings_.learning_rate));
 }
 
 }  // namespace kgserve

@@ -1,0 +1,55 @@
+#ifndef KGSERVE_TRAINER_CHECKPOINT_H_
+#define KGSERVE_TRAINER_CHECKPOINT_H_
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/base/matrix.h"
+#include "core/base/thread_pool.h"
+
+namespace kgserve {
+
+// What a run is, to tell whether a checkpoint belongs to it.
+struct RunIdentity {
+  std::string input;     // A hash of all that was read.
+  std::string settings;  // JSON.
+};
+
+// The whole state of a run, in a checksummed file that no reader takes for a model.
+class Checkpoint {
+ public:
+  // `counters` is plain data, which only the same release can read back.
+  struct Content {
+    std::span<Matrix* const> matrices;
+    std::span<std::byte> counters;
+  };
+
+  explicit Checkpoint(std::string path) : path_(std::move(path)) {}
+
+  // Comes before Save and Load.
+  void Identify(RunIdentity identity) { identity_ = std::move(identity); }
+
+  const std::string& path() const { return path_; }
+  bool Exists() const;
+
+  // Replaces the file atomically.
+  absl::Status Save(const Content& content);
+  // Fills matrices that already have their shapes. FAILED_PRECONDITION, saying what differs, if the
+  // file is another run's.
+  absl::Status Load(const Content& content, ThreadPool& pool);
+  // Removes the file if this run wrote or read it, and what a killed writer left beside it.
+  void Remove() const;
+
+ private:
+  absl::Status Read(const Content& content, ThreadPool& pool) const;
+
+  std::string path_;
+  RunIdentity identity_;
+  bool ours_ = false;
+};
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_TRAINER_CHECKPOINT_H_

@@ -1,0 +1,39 @@
+#ifndef KGSERVE_TRAINER_LEARNER_H_
+#define KGSERVE_TRAINER_LEARNER_H_
+
+#include <array>
+
+#include "core/models/model.h"
+#include "trainer/settings.h"
+#include "trainer/trained_table.h"
+
+namespace kgserve {
+
+// DURA (Zhang et al., 2020) is a (‖h‖² + ‖t‖²) + b (‖tail query‖² + ‖head query‖²) for each triple.
+inline constexpr float kDuraEntityWeight = 0.5F;
+inline constexpr float kDuraQueryWeight = 1.5F;
+
+// A model in training: what every part of a step reads, and the tables that it adds gradients to.
+struct Learner {
+  // The references must outlive the learner.
+  Learner(const Model& model, const Settings& settings, Weights& weights, int lanes);
+
+  std::array<TrainedTable*, 3> tables() { return {&entities, &relations, &dense}; }
+  DirectedRelation RelationOf(const Question& question) const {
+    return Direct(question, settings.spec.reciprocal, relations.rows());
+  }
+
+  const Model& model;
+  const Settings& settings;
+  const int lanes;
+  TrainedTable entities;
+  TrainedTable relations;
+  TrainedTable dense;
+};
+
+Weights InitialWeights(const Model& model, const Settings& settings, int entities, int relations,
+                       ThreadPool& pool);
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_TRAINER_LEARNER_H_

@@ -4,20 +4,19 @@ import argparse
 import importlib.metadata
 import os
 import re
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
 
+import model_table
 import pykeen_peer
 import search_peers
 import torch_complex
 from harness import BIN, Row, against_fastest, median_seconds, note, run, run_json, serving
-from workspace import MILLION, Workspace, read_tables
+from workspace import FB, MILLION, Workspace, read_tables
 
-FB = "fb15k-237"
 GOAL = 0.34
 # The fastest to the goal of the settings tried; docs/benchmarks.md lists the others.
 TORCH_RECIPE = torch_complex.Recipe(dim=128, batch_size=500, learning_rate=0.1, penalty=0.05)
@@ -25,9 +24,7 @@ TORCH_RECIPE = torch_complex.Recipe(dim=128, batch_size=500, learning_rate=0.1, 
 
 def quality(work: Workspace) -> Iterator[Row]:
     for graph in (FB, "wn18rr"):
-        start = time.perf_counter()
-        work.fit(graph, work.scratch / f"{graph}.kge")
-        seconds = time.perf_counter() - start
+        seconds = work.fit(graph, work.scratch / f"{graph}.kge")
         result = run_json("kgtrain", "eval", work.model(graph), work.split(graph, "test"), "--json")
         ours = f"MRR {result['mrr']:.3f}, Hits@10 {result['hits_at_10']:.3f}, in {seconds:.0f} s"
         yield Row(f"{graph}, default flags, test", ours, "", "")
@@ -41,9 +38,7 @@ def time_to_goal(work: Workspace) -> Iterator[Row]:
         """The whole command, with the fewest epochs that reach the goal by the peer's own judge."""
         out = work.scratch / "goal.kge"
         for epochs in range(1, 20):
-            start = time.perf_counter()
-            work.fit(FB, out, "--epochs", epochs, *flags)
-            seconds = time.perf_counter() - start
+            seconds = work.fit(FB, out, "--epochs", epochs, *flags)
             tables = read_tables(out)
             mrr = judge.mrr(torch.from_numpy(tables.entities), torch.from_numpy(tables.relations))
             note(f"kgtrain, {epochs} epochs: {seconds:.1f} s, MRR {mrr:.4f}")
@@ -59,7 +54,7 @@ def time_to_goal(work: Workspace) -> Iterator[Row]:
 
 def step(work: Workspace) -> Iterator[Row]:
     result = run_json("kgbench", "train", work.split(FB, "train"), "candidates=1vsall")
-    ours, bare = result["product_rate"], result["bare_rate"]
+    ours, bare = result["product_rate"], run_json("kgbench", "product")["rate"]
     yield Row(
         "1vsAll step",
         f"{ours / 1e9:.0f} GFLOP/s",
@@ -70,12 +65,16 @@ def step(work: Workspace) -> Iterator[Row]:
 
 def rotate(work: Workspace) -> Iterator[Row]:
     graph = work.read(FB)
-    peer = max(
-        pykeen_peer.rotate_triples_per_second(graph, 256, 256, size) for size in (16, 32, 128, 512)
-    )
+
+    def theirs(batch_size: int) -> float:
+        factory = pykeen_peer.factory_of(graph, 2048)
+        model = pykeen_peer.make_model(factory, "rotate", embedding_dim=256, loss="nssa")
+        return pykeen_peer.examples_per_second(factory, model, batch_size, negatives=256)
+
+    peer = max(theirs(size) for size in (32, 128, 512))
     for what, flags in [
         ("RotatE training", []),
-        ("the same, a sample for each example", ["share=1"]),
+        ("the same, a sample for each triple", ["share=1", "batch-size=4096"]),
     ]:
         settings = "model=rotate", "dim=256", "negatives=256", *flags
         ours = run_json("kgbench", "train", work.split(FB, "train"), *settings)[
@@ -104,7 +103,9 @@ def grpc(work: Workspace) -> Iterator[Row]:
     with serving(work.model(FB)) as address:
         ours = run_json("kgbench", "grpc", address, work.queries(FB))
     dim = run_json("kgtrain", "inspect", work.model(FB), "--json")["dim"]
-    peer = pykeen_peer.predict_seconds(work.read(FB), "complex", dim)
+    graph = work.read(FB)
+    model = pykeen_peer.make_model(pykeen_peer.factory_of(graph), "complex", embedding_dim=dim)
+    peer = pykeen_peer.predict_seconds(graph, model, batch=1)
     yield against_fastest("one query through gRPC", ours["one"], {"PyKEEN in process": peer})
 
 
@@ -123,9 +124,29 @@ def evaluation(work: Workspace) -> Iterator[Row]:
     yield against_fastest("filtered evaluation", median_seconds(lambda _: run(*command)), peers)
 
 
+def update(work: Workspace) -> Iterator[Row]:
+    """Continues a model that lacks a random 5% of the entities, beside training afresh."""
+    rows = work.read_split(FB, "train")
+    entities = list(work.read(FB, ()).entities)
+    new = set(np.random.default_rng(0).choice(entities, len(entities) // 20, replace=False))
+    earlier, old, out = (work.scratch / name for name in ("earlier.tsv", "old.kge", "updated.kge"))
+    earlier.write_text("".join(f"{h}\t{r}\t{t}\n" for h, r, t in rows if not {h, t} & new))
+    run("kgtrain", "fit", earlier, "--valid", work.split(FB, "valid"), "--out", old)
+
+    def outcome(*flags: object) -> tuple[float, str]:
+        seconds = work.fit(FB, out, *flags)
+        mrr = run_json("kgtrain", "eval", out, work.split(FB, "test"), "--json")["mrr"]
+        return seconds, f"MRR {mrr:.3f} in {seconds:.1f} s"
+
+    (ours, continued), (full, afresh) = outcome("--from", old), outcome()
+    yield Row(
+        "`--from`, with 5% of entities new", continued, f"afresh: {afresh}", f"{full / ours:.1f}×"
+    )
+
+
 COMPARISONS: dict[str, Callable[[Workspace], Iterator[Row]]] = {
     comparison.__name__: comparison
-    for comparison in (quality, time_to_goal, step, rotate, search, grpc, evaluation)
+    for comparison in (quality, time_to_goal, step, rotate, search, grpc, evaluation, update)
 }
 
 
@@ -141,22 +162,27 @@ def describe_machine() -> str:
 
 
 def main() -> None:
+    known = [*COMPARISONS, "models"]
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
-    parser.add_argument(
-        "names", nargs="*", metavar="NAME", help=f"of {', '.join(COMPARISONS)}; all if none"
-    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(known)}; or all")
+    parser.add_argument("--only", default="", help="for models: only rows that match this pattern")
     args = parser.parse_args()
-    if unknown := set(args.names) - set(COMPARISONS):
+    if unknown := set(args.names) - set(known):
         parser.error(f"there is no comparison {unknown.pop()}")
     if not os.environ.get("KGSERVE_DATA"):
         parser.error("set KGSERVE_DATA to the folder of public graphs")
     work = Workspace(Path(os.environ["KGSERVE_DATA"]), BIN.parent / "bench/scratch")
     work.scratch.mkdir(parents=True, exist_ok=True)
 
-    print(f"{describe_machine()}\n\n| What | kgserve | Peers | Ratio |\n|---|---|---|---|")
-    for name in args.names or COMPARISONS:
-        for row in COMPARISONS[name](work):
-            print(row, flush=True)
+    print(describe_machine())
+    names = args.names or known
+    if chosen := [COMPARISONS[name] for name in names if name in COMPARISONS]:
+        print("\n| What | kgserve | Peers | Ratio |\n|---|---|---|---|")
+        for comparison in chosen:
+            for row in comparison(work):
+                print(row, flush=True)
+    if "models" in names:
+        model_table.print_table(work, args.only)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def run(program: str, *args: object) -> str:
 
 def run_json(program: str, *args: object) -> Any:
     # Lets the peers' thread pools stop spinning, so that ours has the cores to itself too.
-    time.sleep(0.5)
+    time.sleep(0.2)
     return json.loads(run(program, *args))
 
 
@@ -69,12 +69,12 @@ def serving(model: Path) -> Iterator[str]:
             daemon.terminate()
 
 
-def median_seconds(call: Callable[[int], object]) -> float:
-    """The median of call(0), call(1), ... over about two seconds, as kgbench measures it."""
-    time.sleep(0.5)
+def median_seconds(call: Callable[[int], object], budget: float = 1, least: int = 3) -> float:
+    """The median of call(1), call(2), ... over about `budget` seconds, as kgbench measures it."""
+    time.sleep(0.2)
     call(0)
     seconds: list[float] = []
-    while sum(seconds) < 2 or len(seconds) < 5:
+    while sum(seconds) < budget or len(seconds) < least:
         start = time.perf_counter()
         call(1 + len(seconds))
         seconds.append(time.perf_counter() - start)

@@ -3,7 +3,8 @@
 //
 //   kgbench search MODEL QUERIES          top 10 in process, from labels to labels
 //   kgbench grpc ADDRESS QUERIES          the same through a daemon
-//   kgbench train TRAIN [KEY=VALUE...]    optimiser steps, and the bare products of such a step
+//   kgbench train TRAIN [KEY=VALUE...]    optimiser steps
+//   kgbench product                       oneDNN's bare rate, in the type that training uses
 
 #include <algorithm>
 #include <stdexcept>
@@ -24,12 +25,12 @@ namespace {
 
 constexpr int kBatch = 256;
 
-// The median of call(0), call(1), ... over about two seconds, after a few calls to warm up.
+// The median of call(0), call(1), ... over about a second, after a few calls to warm up.
 double MedianSeconds(absl::FunctionRef<void(int)> call) {
-  constexpr int kWarmUp = 3;
+  constexpr int kWarmUp = 2;
   for (int i = 0; i < kWarmUp; ++i) call(i);
   std::vector<double> seconds;
-  for (const Stopwatch total; total.Seconds() < 2 || seconds.size() < 5;) {
+  for (const Stopwatch total; total.Seconds() < 1 || seconds.size() < 3;) {
     const Stopwatch one;
     call(kWarmUp + static_cast<int>(seconds.size()));
     seconds.push_back(one.Seconds());
@@ -64,6 +65,8 @@ absl::Status Search(const std::string& model, const std::string& queries) {
   KG_ASSIGN_OR_RETURN(const std::unique_ptr<Predictor> predictor, Predictor::Load(model, pool));
   KG_ASSIGN_OR_RETURN(const Graph graph, ReadGraph(queries));
   const std::vector<Predictor::Request> requests = RequestsOf(graph);
+  // A projected model works out each relation's bias on first use.
+  if (predictor->file().model->projection() != nullptr) predictor->Predict(requests);
   const auto time = [&](size_t size) {
     return MedianSeconds([&](int i) {
       for (const auto& result : predictor->Predict(Nth(requests, i, size)))
@@ -127,20 +130,23 @@ absl::Status Train(const std::string& path, std::span<const std::string> assignm
   KG_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, CreateModel(settings.spec));
   Weights weights = InitialWeights(*model, settings, facts.entities(), facts.relations(), pool);
   Trainer trainer(*model, settings, facts, weights, pool);
-  const Epoch epoch = trainer.MakeEpoch(facts, 0);
+  Epoch epoch = trainer.MakeEpoch(facts, 0);
   const double step = MedianSeconds([&](int i) {
-    trainer.Step(epoch.Batch(i % epoch.steps()), facts, i, settings.learning_rate);
+    trainer.Step(epoch.Batch(i % epoch.steps()), facts, {i, settings.learning_rate});
   });
 
   const auto rows = static_cast<double>(epoch.Batch(0).size());
   const double operations =
       6 * rows * Sampler::SizeFor(facts.entities(), settings) * model->layout().query_width;
-  const bool bfloat16 = settings.bfloat16 && HasFastBFloat16();
-  fmt::print(
-      "{{\"examples_per_second\": {}, \"triples_per_second\": {}, \"product_rate\": {}, "
-      "\"bare_rate\": {}}}\n",
-      rows / step, static_cast<double>(facts.size()) / static_cast<double>(epoch.steps()) / step,
-      operations / step, bfloat16 ? BareProductRate<BFloat16>(pool) : BareProductRate<float>(pool));
+  fmt::print("{{\"examples_per_second\": {}, \"product_rate\": {}}}\n", rows / step,
+             operations / step);
+  return absl::OkStatus();
+}
+
+absl::Status Product() {
+  ThreadPool pool(AvailableCpus());
+  fmt::print("{{\"rate\": {}}}\n",
+             HasFastBFloat16() ? BareProductRate<BFloat16>(pool) : BareProductRate<float>(pool));
   return absl::OkStatus();
 }
 
@@ -148,8 +154,8 @@ absl::Status Dispatch(std::span<const std::string> args) {
   if (args.size() == 3 && args[0] == "search") return Search(args[1], args[2]);
   if (args.size() == 3 && args[0] == "grpc") return Grpc(args[1], args[2]);
   if (args.size() >= 2 && args[0] == "train") return Train(args[1], args.subspan(2));
-  return InvalidArgument(
-      "want search MODEL QUERIES, grpc ADDRESS QUERIES or train TRAIN [KEY=VALUE...]");
+  if (args.size() == 1 && args[0] == "product") return Product();
+  return InvalidArgument("want search, grpc, train or product; bench/kgbench.cc has the usage");
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from pykeen.models import model_resolver
-from pykeen.training import SLCWATrainingLoop
+from pykeen.training import LCWATrainingLoop, SLCWATrainingLoop
 from pykeen.triples import CoreTriplesFactory
 
 from harness import median_seconds
@@ -19,29 +19,42 @@ def factory_of(graph: Graph, triples: int | None = None) -> Any:
     return CoreTriplesFactory(chosen, len(graph.entities), len(graph.relations))
 
 
-def predict_seconds(graph: Graph, name: str, dim: int) -> float:
-    """`predict_t` plus `topk` for one query. The time does not depend on the weights."""
-    model = model_resolver.make(
-        name, triples_factory=factory_of(graph), embedding_dim=dim, random_seed=0
-    )
-    questions = torch.from_numpy(graph.splits["test"][:, None, :2])
+def make_model(factory: Any, name: str, **kwargs: object) -> Any:
+    return model_resolver.make(name, triples_factory=factory, random_seed=0, **kwargs)
+
+
+def predict_seconds(graph: Graph, model: Any, batch: int) -> float:
+    """`predict_t` plus `topk`. The time does not depend on the weights."""
+    questions = torch.from_numpy(graph.splits["test"][:, :2]).split(batch)
     with torch.inference_mode():
-        return median_seconds(lambda i: model.predict_t(questions[i % len(questions)]).topk(10))
+        return median_seconds(
+            lambda i: model.predict_t(questions[i % (len(questions) - 1)]).topk(10),
+            budget=0.5,
+            least=2,
+        )
 
 
-def rotate_triples_per_second(graph: Graph, dim: int, negatives: int, batch_size: int) -> float:
-    triples = 2048
-    factory = factory_of(graph, triples)
-    model = model_resolver.make(
-        "rotate", triples_factory=factory, embedding_dim=dim, loss="nssa", random_seed=0
-    )
-    loop = SLCWATrainingLoop(
-        model=model,
-        triples_factory=factory,
-        optimizer="adam",
-        negative_sampler_kwargs={"num_negs_per_pos": negatives},
-        automatic_memory_optimization=False,
-    )
+def examples_per_second(factory: Any, model: Any, batch_size: int, negatives: int | None) -> float:
+    """Over one epoch, with sampled negatives or, if there are None, against all entities."""
+    common = {
+        "model": model,
+        "triples_factory": factory,
+        "optimizer": "adam",
+        "automatic_memory_optimization": False,
+    }
+    if negatives is None:
+        loop = LCWATrainingLoop(**common)
+        examples = len(factory.mapped_triples[:, :2].unique(dim=0))
+    else:
+        loop = SLCWATrainingLoop(negative_sampler_kwargs={"num_negs_per_pos": negatives}, **common)
+        examples = factory.num_triples
     start = time.perf_counter()
-    loop.train(factory, num_epochs=1, batch_size=batch_size, use_tqdm=False, pin_memory=False)
-    return triples / (time.perf_counter() - start)
+    loop.train(
+        factory,
+        num_epochs=1,
+        batch_size=batch_size,
+        drop_last=False,
+        use_tqdm=False,
+        pin_memory=False,
+    )
+    return float(examples / (time.perf_counter() - start))

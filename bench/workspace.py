@@ -1,6 +1,7 @@
 """The graphs and trained models that comparisons share. Each is made once, on first use."""
 
 import gzip
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from safetensors import safe_open
 from generate_graph import write_graph
 from harness import note, run
 
+FB = "fb15k-237"
 MILLION = "million"
 
 
@@ -42,9 +44,12 @@ class Workspace:
             write_graph(self.scratch / MILLION, 1_000_000, 6_000_000)
         return self.scratch / MILLION / f"{name}.tsv"
 
-    def fit(self, graph: str, out: Path, *flags: object) -> None:
+    def fit(self, graph: str, out: Path, *flags: object) -> float:
+        """Returns the seconds that the whole command took."""
         train, valid = self.split(graph, "train"), self.split(graph, "valid")
+        start = time.perf_counter()
         run("kgtrain", "fit", train, "--valid", valid, "--out", out, *flags)
+        return time.perf_counter() - start
 
     def model(self, graph: str) -> Path:
         """The default model. The generated graph gets three epochs."""

@@ -60,13 +60,19 @@ void EveryTarget::TearDown() { hwy::DisableTargets(0); }
 
 std::vector<std::string> EveryModel::Names() {
   std::vector<std::string> names;
-  for (const ModelKind& kind : ModelKinds()) names.emplace_back(kind.name);
+  for (const ModelKind& kind : ModelKinds()) {
+    if (kind.distances[0].empty()) names.emplace_back(kind.name);
+    for (const std::string_view distance : kind.distances) {
+      if (!distance.empty()) names.push_back(fmt::format("{}/{}", kind.name, distance));
+    }
+  }
   return names;
 }
 
 std::string EveryModel::Name(const testing::TestParamInfo<std::string>& info) {
   std::string name = info.param;
-  std::ranges::replace(name, '-', '_');
+  std::ranges::replace_if(
+      name, [](char c) { return c == '-' || c == '/'; }, '_');
   return name;
 }
 
@@ -92,12 +98,14 @@ Graph ClubGraph(int entities, int relations, int clubs) {
   return graph;
 }
 
-ModelSpec SmallSpec(const std::string& name, bool reciprocal) {
-  const unsigned traits = (*FindModelKind(name))->traits;
+ModelSpec SmallSpec(const std::string& variant, bool reciprocal) {
+  const std::string name = variant.substr(0, variant.find('/'));
+  const ModelKind& kind = **FindModelKind(name);
   return {.name = name,
           .dim = 18,
-          .relation_dim = (traits & kRelationDim) != 0 ? 5 : 0,
-          .reciprocal = reciprocal || (traits & kTailsOnly) != 0};
+          .relation_dim = kind.Has(kRelationDim) ? 5 : 0,
+          .reciprocal = reciprocal || kind.Has(kNetwork),
+          .distance = variant.substr(std::min(name.size() + 1, variant.size()))};
 }
 
 ModelFile RandomModel(const ModelSpec& spec, Graph graph) {
@@ -112,6 +120,18 @@ ModelFile RandomModel(const ModelSpec& spec, Graph graph) {
                   RandomMatrix(1, layout.dense_size, rng),
                   RandomMatrix(1, layout.statistics_size, rng)};
   for (float& value : file.weights.statistics.values()) value = 0.5F + std::abs(value);
+  // Off the edges of any constraint, and with a network's activations near 1.
+  for (Matrix* table : {&file.weights.entities, &file.weights.relations}) {
+    for (int i = 0; i < table->rows() && layout.metric >= Metric::kGaussianKl; ++i) {
+      for (float& mean : (*table)[i].first(spec.dim)) mean /= 8;
+      for (float& variance : (*table)[i].last(spec.dim)) variance = 0.5F + std::abs(variance);
+    }
+  }
+  for (int i = 0; i < file.weights.entities.rows(); ++i)
+    file.model->ConstrainEntity(file.weights.entities[i]);
+  for (int i = 0; i < file.weights.relations.rows(); ++i)
+    file.model->ConstrainRelation(file.weights.relations[i]);
+  for (float& value : file.weights.dense.values()) value /= 3;
   file.labels = std::move(graph.labels);
   file.train = std::move(graph.triples);
   return file;

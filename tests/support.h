@@ -70,7 +70,8 @@ class EveryTarget : public testing::TestWithParam<int64_t> {
   INSTANTIATE_TEST_SUITE_P(Simd, suite, testing::ValuesIn(EveryTarget::Targets()), \
                            EveryTarget::Name)
 
-// Runs a test once for each registered model.
+// Runs a test once for each registered model, and each of its distances, as "name" or
+// "name/distance".
 class EveryModel : public testing::TestWithParam<std::string> {
  public:
   static std::vector<std::string> Names();
@@ -86,8 +87,8 @@ Matrix RandomMatrix(int rows, int cols, Rng& rng);
 // relation leads from each entity in the first half to about four in the second half of its club.
 Graph ClubGraph(int entities, int relations, int clubs);
 
-// A small spec for the model, with sizes that no vector length divides.
-ModelSpec SmallSpec(const std::string& name, bool reciprocal);
+// A small spec for one of EveryModel::Names(), with sizes that no vector length divides.
+ModelSpec SmallSpec(const std::string& variant, bool reciprocal);
 
 // A model of `graph` with random weights.
 ModelFile RandomModel(const ModelSpec& spec, Graph graph);

@@ -47,7 +47,12 @@ TEST(TripleReader, FilesAsPeopleSaveThemReadAlike) {
            "São Paulo\tin\tBrazil\r\nLima\tin\tPeru\r\n",
            "São Paulo\tin\tBrazil\rLima\tin\tPeru",
            "\n\t\t\n  \n" + clean + "\n\n",
-           "# cities\n" + clean,
+           "# cities\t\t\n" + clean,
+           Gzipped(clean.substr(0, 9)) + Gzipped(clean.substr(9)),
+           "?s\t?p\t?o\n" + clean,
+           ":START_ID\t:END_ID\t:TYPE\nSão "
+           "Paulo\tBrazil\tin\nHead\tRelation\tTail\nLima\tin\tPeru\n",
+           "São Paulo\tin\tBrazil\nhead\ttail\trelation\nLima\tPeru\tin\n",
            " São Paulo \t in\tBrazil\xc2\xa0\nLima\tin\tPeru\t\t\n",
            "\"São Paulo\"\t\"in\"\t\"Brazil\"\nLima\tin\t\"Peru\"\n",
            "head\trelation\ttail\n" + clean + "head\trelation\ttail\n",
@@ -78,7 +83,8 @@ TEST(TripleReader, ErrorsNameTheLineAndTheCause) {
            {"a\tb\tc\t0.9\n", "got 4"},
            {"a,b,c\n", "got 1 in 'a,b,c'"},
            {"a\t\tc\n", ":1: the relation is empty"},
-           {"a\tb\t\n", ":1: the tail is empty"},
+           {"\tb\tc\n", ":1: the head is empty"},
+           {"#metoo\tused_by\tBob\t0.9\n", "got 4"},
            {"a\tb\tc\r\n\r\nZ\xfcrich\tb\tc\n", ":3: this is not UTF-8"},
            {"\xff\xfe"s + "a\0\t\0b\0"s, ":1: this is not UTF-8"},
            {std::string(3 * kMaxLineBytes, 'a'), ":1: the line is longer"},
@@ -97,6 +103,8 @@ TEST(TripleReader, DamagedGzipIsRefused) {
   std::string zipped = Gzipped("a\tb\tc\nd\te\tf\n");
   EXPECT_TRUE(
       FailsWith(Read(zipped.substr(0, zipped.size() - 3)), StatusCode::kDataLoss, "cut short"));
+  EXPECT_TRUE(
+      FailsWith(Read(zipped + "g\th\ti\n"), StatusCode::kDataLoss, "followed by something else"));
   zipped[zipped.size() - 6] ^= 1;
   EXPECT_TRUE(FailsWith(Read(zipped), StatusCode::kDataLoss, "damaged"));
 }

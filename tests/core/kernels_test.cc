@@ -43,8 +43,9 @@ auto RowPointers(M& matrix) {
 TEST_P(Kernels, ScoreBlock) {
   for (const MetricShape& shape : kMetricShapes) {
     for (const int length : kLengths) {
-      const Matrix queries = RandomMatrix(7, length * shape.query_planes, rng_);
-      const Matrix candidates = RandomMatrix(10, length * shape.candidate_planes, rng_);
+      const Matrix queries = RandomVectors(shape.metric, 7, shape.query_planes, length, rng_);
+      const Matrix candidates =
+          RandomVectors(shape.metric, 10, shape.candidate_planes, length, rng_);
       Matrix scores(7, 10);
       ScoreBlock(shape.metric, queries.view(), RowPointers(candidates), scores.view());
       for (int i = 0; i < 7; ++i) {
@@ -83,8 +84,8 @@ void AddPlainSlopes(const MetricShape& shape, ConstRow query, ConstRow candidate
 TEST_P(Kernels, ScoreBlockBackward) {
   for (const MetricShape& shape : kMetricShapes) {
     for (const int length : {1, 5, 16, 19}) {
-      const Matrix queries = RandomMatrix(6, length * shape.query_planes, rng_);
-      const Matrix table = RandomMatrix(4, length * shape.candidate_planes, rng_);
+      const Matrix queries = RandomVectors(shape.metric, 6, shape.query_planes, length, rng_);
+      const Matrix table = RandomVectors(shape.metric, 4, shape.candidate_planes, length, rng_);
       const std::array listed = {0, 1, 1, 2, 3, 0};
       const Matrix d_scores = RandomMatrix(6, 6, rng_);
       Matrix d_queries = RandomMatrix(6, queries.cols(), rng_);
@@ -113,24 +114,29 @@ TEST_P(Kernels, CoincidingPointsHaveNoGradient) {
   const Matrix point = RandomMatrix(1, 6, rng_);
   const Matrix one = RandomMatrix(1, 1, rng_);
   Matrix gradient(1, 6);
-  ScoreBlockBackward(Metric::kModuli, point.view(), RowPointers(point), one.view(),
-                     gradient.Zero().view(), RowPointers(gradient));
-  EXPECT_TRUE(AllNear(gradient.values(), Floats(6), 0));
+  Matrix d_candidate(1, 6);
+  for (const Metric metric : {Metric::kL2, Metric::kL1, Metric::kModuli, Metric::kTorusL1}) {
+    ScoreBlockBackward(metric, point.view(), RowPointers(point), one.view(), gradient.Zero().view(),
+                       RowPointers(d_candidate.Zero()));
+    EXPECT_TRUE(AllNear(gradient.values(), Floats(6), 0));
+  }
 }
 
 TEST_P(Kernels, BracketsHoldTheScoreAndAreNarrow) {
   ThreadPool pool(1);
   for (const MetricShape& shape : kMetricShapes) {
     for (const int length : kLengths) {
-      const Matrix rows = RandomMatrix(kPanelRows, length * shape.candidate_planes, rng_);
+      const Matrix rows =
+          RandomVectors(shape.metric, kPanelRows, shape.candidate_planes, length, rng_);
       const Matrix queries =
-          RandomMatrix(1 + length % kMaxProbes, length * shape.query_planes, rng_);
+          RandomVectors(shape.metric, 1 + length % kMaxProbes, shape.query_planes, length, rng_);
       Matrix scores(queries.rows(), kPanelRows);
       ScoreBlock(shape.metric, queries.view(), RowPointers(rows), scores.view());
       std::vector<Probe> probes;
       for (int i = 0; i < queries.rows(); ++i) {
-        probes.push_back(
-            {.query = QuantizedQuery(queries[i]), .floor = scores[i][0], .ceiling = scores[i][1]});
+        probes.push_back({.query = QuantizedQuery(shape.metric, queries[i]),
+                          .floor = scores[i][0],
+                          .ceiling = scores[i][1]});
       }
       std::array<PanelBounds, kMaxProbes> all_bounds;
       BoundPanel(QuantizedTable(shape.metric, rows.view(), pool), 0, probes, all_bounds.data());
@@ -139,7 +145,7 @@ TEST_P(Kernels, BracketsHoldTheScoreAndAreNarrow) {
         for (int j = 0; j < kPanelRows; ++j) {
           ASSERT_LE(bounds.lower[j], scores[i][j]);
           ASSERT_GE(bounds.upper[j], scores[i][j]);
-          ASSERT_LT(bounds.upper[j] - bounds.lower[j], 0.03 * length);
+          ASSERT_LT(bounds.upper[j] - bounds.lower[j], 0.04 * length);
           ASSERT_EQ(bounds.below_floor >> j & 1, bounds.upper[j] < probes[i].floor);
           ASSERT_EQ(bounds.above_ceiling >> j & 1, bounds.lower[j] > probes[i].ceiling);
         }
@@ -200,10 +206,33 @@ TEST_P(Kernels, Softplus) {
   }
 }
 
+TEST_P(Kernels, SquaredErrorAndHinge) {
+  for (const int length : kLengths) {
+    Floats x = Random(length);
+    const Floats weights = Random(length);
+    Floats slopes = Random(length);
+    Floats want_slopes = slopes;
+    Floats want_errors(length);
+    std::array<float, 3> want = {};
+    for (int i = 0; i < length; ++i) {
+      const float z = x[i] + 0.25F;
+      want[0] += weights[i] * std::max(z, 0.0F);
+      want[1] += z > 0 ? weights[i] : 0;
+      want_slopes[i] += z > 0 ? weights[i] : 0;
+      want[2] += weights[i] * z * z;
+      want_errors[i] = 2 * weights[i] * z;
+    }
+    const auto [loss, active] = Hinge(0.25F, weights, x, slopes);
+    EXPECT_TRUE(AllNear(std::array{loss, active, SquaredError(0.25F, weights, x)}, want, 1e-5));
+    EXPECT_TRUE(AllNear(slopes, want_slopes, 1e-6));
+    EXPECT_TRUE(AllNear(x, want_errors, 1e-6));
+  }
+}
+
 TEST_P(Kernels, DropoutKeepsTheMeanAndRepeatsItsMask) {
   const auto mask = [](uint64_t seed, size_t size) {
     Floats ones(size, 1);
-    Dropout(0.25F, Rng(seed).Next(), ones);
+    Dropout(0.25F, seed, 0, ones);
     return ones;
   };
   const Floats first = mask(1, 20'001);

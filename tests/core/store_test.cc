@@ -29,7 +29,8 @@ TEST_P(SavedModel, LoadsWhole) {
   const absl::StatusOr<ModelFile> loaded = LoadModel(scratch.Path("m.kge"), pool);
   ASSERT_OK(loaded);
   EXPECT_EQ(loaded->version, *version);
-  EXPECT_EQ(loaded->spec.name, GetParam());
+  EXPECT_EQ(loaded->spec.name, file.spec.name);
+  EXPECT_EQ(loaded->model->layout().metric, file.model->layout().metric);
   EXPECT_EQ(loaded->settings, file.settings);
   EXPECT_TRUE(loaded->weights == file.weights);
   EXPECT_TRUE(loaded->train == file.train && loaded->valid == file.valid);

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -24,6 +25,10 @@ def run(program, *args, fails=False):
 
 def run_json(program, *args):
     return json.loads(run(program, *args, "--json").stdout)
+
+
+def model_names():
+    return re.search(r"--model (\S+)", run("kgtrain", "fit", "--help").stdout)[1].split("|")
 
 
 @contextlib.contextmanager

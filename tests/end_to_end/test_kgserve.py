@@ -8,7 +8,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from conftest import BIN, GEOGRAPHY, ROOT, run, run_json, serving
+from conftest import BIN, GEOGRAPHY, ROOT, model_names, run, run_json, serving
 
 SERVICE = "kgserve.v1.LinkPrediction"
 
@@ -54,8 +54,8 @@ def test_health_and_reflection(address):
     assert methods == {"Predict", "BatchPredict", "Score", "ListModels"}
 
 
-def test_a_folder_of_unlike_models(tmp_path):
-    names = ["complex", "rotate", "transr", "tucker"]
+def test_a_folder_of_every_model(tmp_path):
+    names = sorted(model_names())
     for name in names:
         out = tmp_path / f"{name}.kge"
         run("kgtrain", "fit", GEOGRAPHY, "--out", out, "--model", name, "--dim", 16, "--epochs", 2)
@@ -64,6 +64,9 @@ def test_a_folder_of_unlike_models(tmp_path):
         assert [(info["name"], info["model"]) for info in listed] == [(n, n) for n in names]
         for info in listed:
             flags = "--model", info["name"], "--server", address
+            tails = run_json("kgctl", "predict", "Peru", "borders", "?", *flags)["predictions"]
+            scored = run_json("kgctl", "score", "Peru", "borders", tails[0]["label"], *flags)
+            assert scored["results"][0]["score"] == tails[0]["score"]
             response = run_json("kgctl", "predict", "?", "borders", "Peru", *flags)
             assert (len(response["predictions"]), response["model_version"]) == (
                 10,

@@ -2,7 +2,9 @@ import gzip
 import os
 import pty
 import re
+import signal
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -37,13 +39,12 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     assert re.search(rb"\[[# ]{20}\] epoch .* loss .* valid MRR .* left", os.read(reader, 1 << 16))
 
 
-def test_a_graph_too_sparse_to_learn_is_called_so(tmp_path):
-    rng = np.random.default_rng(0)
-    tails = rng.zipf(1.5, size=1500) % 200
-    facts = [f"user{i // 2}\tbought{i % 2}\titem{tail}\n" for i, tail in enumerate(tails)]
-    (tmp_path / "sparse.tsv").write_text("".join(facts))
+@pytest.mark.parametrize("seed", range(4))
+def test_a_graph_too_sparse_to_learn_is_called_so(seed, tmp_path):
+    noise = np.random.default_rng(seed).integers([100, 3, 100], size=(300, 3))
+    (tmp_path / "sparse.tsv").write_text("".join(f"e{h}\tr{r}\te{t}\n" for h, r, t in noise))
     result = run("kgtrain", "fit", tmp_path / "sparse.tsv", "--out", tmp_path / "m.kge")
-    assert "too sparse" in result.stdout
+    assert "does not clearly beat the baseline" in result.stdout and "too sparse" in result.stdout
 
 
 def test_eval_counts_unknown_entities(model, tmp_path):
@@ -56,6 +57,8 @@ def test_eval_counts_unknown_entities(model, tmp_path):
     assert result["without_unknown"]["mrr"] == known["mrr"]
     assert result["mrr"] == pytest.approx((8 * known["mrr"] + 1 / chance) / 9)
     assert "ranked at chance: 1" in run("kgtrain", "eval", model, test).stdout
+    test.write_text("Uruguay\tSpanish\tlanguage\n")
+    assert "columns in another order" in run("kgtrain", "eval", model, test, fails=True).stderr
 
 
 def test_eval_can_filter_more_facts(model, tmp_path):
@@ -88,7 +91,7 @@ def test_mistakes_fail_before_training_and_lose_nothing(tmp_path):
     graph.write_bytes(GEOGRAPHY.read_bytes())
     for flags, cause in [
         (["--out", tmp_path / "missing/m.kge"], "No such file"),
-        (["--out", graph], "would overwrite the input"),
+        (["--out", graph], "would overwrite"),
         (["--out", tmp_path / "m.kge", "--dim", "many"], "--dim 'many'"),
         (["--out", tmp_path / "m.kge", "--valid", tmp_path / "absent.tsv"], "absent.tsv"),
     ]:
@@ -104,3 +107,62 @@ def test_a_diverging_run_keeps_the_old_model(tmp_path):
     result = run("kgtrain", "fit", GEOGRAPHY, "--out", out, "--learning-rate", "1e12", fails=True)
     assert "diverged" in result.stderr and "--learning-rate" in result.stderr
     assert out.read_text() == "old"
+
+
+def test_a_file_that_is_no_model_is_not_replaced(tmp_path):
+    precious = tmp_path / "other.tsv"
+    precious.write_text("a\tb\tc\n")
+    assert "not a model" in run("kgtrain", "fit", GEOGRAPHY, "--out", precious, fails=True).stderr
+    assert precious.read_text() == "a\tb\tc\n"
+
+
+def test_flags_override_a_config_and_both_are_recorded(tmp_path):
+    (tmp_path / "c.toml").write_text('model = "transe"\ndistance = "l2"\ndim = 8\nepochs = 1\n')
+    out = tmp_path / "m.kge"
+    run("kgtrain", "fit", GEOGRAPHY, "--out", out, "--config", tmp_path / "c.toml", "--dim", 12)
+    settings = run_json("kgtrain", "inspect", out)["settings"]
+    assert (settings["model"], settings["distance"], settings["dim"]) == ("transe", "l2", 12)
+
+
+def test_mined_rules_feed_fit(tmp_path):
+    rules = run("kgtrain", "rules", GEOGRAPHY, "--min-facts", 10).stdout
+    assert rules.startswith("-capital,city_in\t1\n-borders,borders\t0.99")
+    (tmp_path / "rules.txt").write_text(rules)
+    out = tmp_path / "m.kge"
+    flags = "--entailments", tmp_path / "rules.txt", "--constraint", "non-negative"
+    run("kgtrain", "fit", GEOGRAPHY, "--out", out, *flags)
+    assert run_json("kgtrain", "inspect", out)["settings"]["entailment-weight"] > 0
+
+
+def test_a_changed_graph_continues_in_place(model, tmp_path):
+    out = tmp_path / "m.kge"
+    out.write_bytes(model.read_bytes())
+    kept = [line for line in GEOGRAPHY.read_text().splitlines() if "Aarhus" not in line]
+    (tmp_path / "today.tsv").write_text("\n".join([*kept, "Graz\tcity_in\tAustria"]))
+    run("kgtrain", "fit", tmp_path / "today.tsv", "--from", out, "--out", out)
+    (tmp_path / "test.tsv").write_text("Graz\tcontinent\tEurope\nAarhus\tcity_in\tDenmark\n")
+    result = run_json("kgtrain", "eval", out, tmp_path / "test.tsv")
+    assert result["unknown_triples"] == 1
+    assert result["tail"]["hits_at_1"] == 0.5
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_stopped_run_resumes_to_the_same_file(stop, tmp_path):
+    out, checkpoint = tmp_path / "m.kge", tmp_path / "m.kge.checkpoint"
+    flags = ["fit", GEOGRAPHY, "--out", out, "--dim", "16", "--epochs", "100", "--patience", "100"]
+    run("kgtrain", *flags)
+    unbroken = out.read_bytes()
+    out.unlink()
+
+    # Saving at every step keeps the run going for long enough to be stopped.
+    with subprocess.Popen([BIN / "kgtrain", *flags, "--checkpoint-every", "0"]) as process:
+        while not checkpoint.exists() and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(stop)
+    assert process.returncode == (-stop if stop == signal.SIGKILL else 1)
+    assert not out.exists()
+    assert "no .kge files" in run("kgserve", tmp_path, "--listen", "127.0.0.1:0", fails=True).stderr
+
+    assert "resuming" in run("kgtrain", *flags, "--resume").stderr
+    assert out.read_bytes() == unbroken
+    assert list(tmp_path.iterdir()) == [out]

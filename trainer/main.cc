@@ -71,7 +71,7 @@ CLI::App* AddCommand(CLI::App& app, RulesCommand& rules) {
                    "The least share of the conclusion's facts that a rule explains")
       ->check(CLI::Range(0.0, 1.0));
   command->add_option("--min-facts", rules.limits.min_facts,
-                      "The fewest facts that each relation of a rule has");
+                      "The fewest facts that a conclusion has");
   return command;
 }
 

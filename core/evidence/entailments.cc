@@ -97,8 +97,7 @@ std::vector<Entailment> MineEntailments(const FactIndex& facts, const MiningLimi
     if (by_tails != (conclusion % 2 == 1)) continue;
     const auto support = static_cast<double>(count.support);
     const double confidence = support / static_cast<double>(count.tested);
-    if (confidence >= limits.min_confidence &&
-        std::min(sizes[premise], sizes[conclusion]) >= limits.min_facts &&
+    if (confidence >= limits.min_confidence && sizes[conclusion] >= limits.min_facts &&
         support >= limits.min_coverage * static_cast<double>(sizes[conclusion])) {
       entailments.push_back(
           {premise / 2, premise % 2 != conclusion % 2, conclusion / 2, confidence});

@@ -26,7 +26,7 @@ struct Entailment {
 struct MiningLimits {
   double min_confidence = 0.8;
   double min_coverage = 0.01;  // The share of the conclusion's facts that the premise explains.
-  int64_t min_facts = 100;     // Of each of the two relations.
+  int64_t min_facts = 100;     // Of the conclusion.
 };
 
 // Most confident first. The confidence is AMIE's PCA confidence: a premise pair counts against the

@@ -37,14 +37,14 @@ Rounding Quantize(ConstRow x, int8_t* codes) {
     hn::StoreU(hn::DemoteTo(bytes, code), bytes, codes + at.offset);
   });
 
-  // `exact` is itself rounded, as is a decoded value: together by less than 2^-14 of a step.
+  // `exact` is itself rounded, as is a decoded value: together by less than 2^-13 of a step.
   const auto size = static_cast<float>(x.size());
   const float unit = scale * (1 + RoundingSlack(static_cast<int>(x.size())));
-  const float fuzz = std::sqrt(size) * 0x1p-14F;
+  const float fuzz = std::sqrt(size) * 0x1p-13F;
   return {.scale = scale,
           .norm = unit * (std::sqrt(Total(squares)) + fuzz),
           .error = unit * (std::sqrt(Total(squared_errors)) + fuzz),
-          .l1_error = unit * (Total(errors) + size * 0x1p-14F),
+          .l1_error = unit * (Total(errors) + size * 0x1p-13F),
           .squared_norm = Total(squares) * scale * scale};
 }
 

@@ -29,9 +29,14 @@ HWY_INLINE Ints LoadQuads(const uint32_t* quads) {
   return hn::BitCast(kInts, hn::Load(kWords, quads));
 }
 
-// The code at `position` in each lane's quad.
-HWY_INLINE Ints CodeAt(Ints quads, int position) {
-  return hn::And(hn::ShiftRightSame(quads, 8 * position), hn::Set(kInts, 0xff));
+// 256 plus the code at `position` in each lane's quad. Moving the code to the top of a float's
+// mantissa is cheaper than a conversion, which competes with the additions of a distance.
+HWY_INLINE Floats CodePlus256(Ints quads, int position) {
+  const int shift = 15 - 8 * position;
+  const Ints moved =
+      shift > 0 ? hn::ShiftLeftSame(quads, shift) : hn::ShiftRightSame(quads, -shift);
+  return hn::BitCast(kFloats,
+                     hn::OrAnd(hn::BitCast(kInts, Splat(256)), moved, hn::Set(kInts, 0xff << 15)));
 }
 
 // Adds to each lane the dot product of its quad and the query's. None of the forms can saturate.
@@ -43,8 +48,10 @@ HWY_INLINE Ints AddQuadDot(Ints sum, Ints quads, const QuantizedQuery& query, si
       : "v"(quads.raw), "v"(SplatWord(&query.codes[4 * quad]).raw));
   return sum;
 #elif HWY_TARGET == HWY_SCALAR
-  for (int i = 0; i < 4; ++i)
-    sum = sum + CodeAt(quads, i) * hn::Set(kInts, query.codes[4 * quad + i]);
+  for (int i = 0; i < 4; ++i) {
+    const Ints code = hn::And(hn::ShiftRightSame(quads, 8 * i), hn::Set(kInts, 0xff));
+    sum = sum + code * hn::Set(kInts, query.codes[4 * quad + i]);
+  }
   return sum;
 #else
   const hn::Repartition<int16_t, decltype(kInts)> halves;
@@ -66,42 +73,74 @@ HWY_INLINE uint64_t MaskBits(hn::Mask<hn::ScalableTag<float>> mask) {
   return bits;
 }
 
-// Records the interval of the metric for one vector of rows, starting at `row`.
-HWY_INLINE void Report(Floats lower, Floats upper, const Probe& probe, size_t row,
-                       PanelBounds& bounds) {
-  // Rounding is monotonic, so additions in the score's own order need no further slack.
-  if (probe.bias != nullptr) {
-    const Floats bias = hn::LoadU(kFloats, probe.bias + row);
-    lower = (lower + bias) + Splat(probe.offset);
-    upper = (upper + bias) + Splat(probe.offset);
-  }
-  const size_t column = row % kPanelRows;
-  hn::Store(lower, kFloats, &bounds.lower[column]);
-  hn::Store(upper, kFloats, &bounds.upper[column]);
-  bounds.below_floor |= MaskBits(upper < Splat(probe.floor)) << column;
-  bounds.above_ceiling |= MaskBits(lower > Splat(probe.ceiling)) << column;
-}
+// Fills in one probe's bounds, a vector of rows at a time. It copies what it needs of the probe,
+// because after each store the compiler would otherwise have to load it all again.
+class Reporter {
+ public:
+  HWY_INLINE Reporter(const Probe& probe, int panel, PanelBounds& bounds)
+      : bias_(probe.bias != nullptr ? probe.bias + ptrdiff_t{panel} * kPanelRows : nullptr),
+        offset_(probe.offset),
+        floor_(probe.floor),
+        ceiling_(probe.ceiling),
+        bounds_(bounds) {}
 
-HWY_INLINE void ReportDots(Ints dots, const QuantizedTable& table, const Probe& probe, size_t row,
-                           PanelBounds& bounds) {
-  const Rounding& query = probe.query.rounding;
-  const auto of_rows = [&](const Buffer<float>& values)
-                           KG_SIMD { return hn::Load(kFloats, &values[row]); };
-  Floats estimate = hn::ConvertTo(kFloats, dots) * of_rows(table.scale) * Splat(query.scale);
-  Floats radius = hn::MulAdd(Splat(query.error), of_rows(table.norm), Splat(kUnderflowSlack));
-  radius = hn::MulAdd(Splat(query.norm), of_rows(table.error), radius);
-  if (table.metric != Metric::kDot) {
-    const Floats norms = of_rows(table.squared_norm) + Splat(query.squared_norm);
-    estimate = (estimate + estimate) - norms;
-    radius = hn::MulAdd(Splat(4 * RoundingSlack(table.plane_length)), norms, radius + radius);
+  HWY_INLINE void Report(size_t column, Floats lower, Floats upper) {
+    // Rounding is monotonic, so additions in the score's own order need no further slack.
+    if (bias_ != nullptr) {
+      const Floats bias = hn::LoadU(kFloats, bias_ + column);
+      lower = (lower + bias) + Splat(offset_);
+      upper = (upper + bias) + Splat(offset_);
+    }
+    hn::Store(lower, kFloats, &bounds_.lower[column]);
+    hn::Store(upper, kFloats, &bounds_.upper[column]);
+    below_floor_ |= MaskBits(upper < Splat(floor_)) << column;
+    above_ceiling_ |= MaskBits(lower > Splat(ceiling_)) << column;
   }
-  Floats lower = estimate - radius;
-  Floats upper = estimate + radius;
-  if (table.metric == Metric::kL2) {
-    lower = hn::Neg(hn::Sqrt(hn::Max(hn::Neg(lower), Splat(0))));
-    upper = hn::Neg(hn::Sqrt(hn::Max(hn::Neg(upper), Splat(0))));
+
+  HWY_INLINE void Finish() {
+    bounds_.below_floor |= below_floor_;
+    bounds_.above_ceiling |= above_ceiling_;
   }
-  Report(lower, upper, probe, row, bounds);
+
+ private:
+  const float* bias_;
+  float offset_;
+  float floor_;
+  float ceiling_;
+  PanelBounds& bounds_;
+  uint64_t below_floor_ = 0;
+  uint64_t above_ceiling_ = 0;
+};
+
+// `dots` are those of the probe's codes with kVectors vectors of rows, from `column` on.
+template <int kVectors>
+HWY_INLINE void ReportDots(const Ints* dots, const QuantizedTable& table, int panel, size_t column,
+                           const Probe& probe, PanelBounds& bounds) {
+  const Rounding query = probe.query.rounding;
+  const Metric metric = table.metric;
+  const size_t first = static_cast<size_t>(panel) * kPanelRows + column;
+  const float* scales = &table.scale[first];
+  const float* errors = &table.error[first];
+  const float* norms = &table.norm[first];
+  Reporter reporter(probe, panel, bounds);
+  KG_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+    const WholeVector at = {v * kLanes};
+    Floats estimate = hn::ConvertTo(kFloats, dots[v]) * at.Load(scales) * Splat(query.scale);
+    Floats radius = hn::MulAdd(Splat(query.error), at.Load(norms), Splat(kUnderflowSlack));
+    radius = hn::MulAdd(Splat(query.norm), at.Load(errors), radius);
+    if (HWY_LIKELY(metric == Metric::kDot)) {
+      reporter.Report(column + at.offset, estimate - radius, estimate + radius);
+      continue;
+    }
+    const Floats squares = at.Load(&table.squared_norm[first]) + Splat(query.squared_norm);
+    estimate = (estimate + estimate) - squares;
+    radius = hn::MulAdd(Splat(4 * RoundingSlack(table.plane_length)), squares, radius + radius);
+    const auto as_score = [&](Floats sum) KG_SIMD {
+      return metric == Metric::kL2 ? hn::Neg(hn::Sqrt(hn::Max(hn::Neg(sum), Splat(0)))) : sum;
+    };
+    reporter.Report(column + at.offset, as_score(estimate - radius), as_score(estimate + radius));
+  }
+  reporter.Finish();
 }
 
 template <int kProbes>
@@ -125,10 +164,7 @@ HWY_NOINLINE void BoundByDots(const QuantizedTable& table, int panel, const Prob
       }
     }
     KG_UNROLL for (int i = 0; i < kProbes; ++i) {
-      KG_UNROLL for (int v = 0; v < kVectors; ++v) {
-        ReportDots(dots[i][v], table, probes[i], panel * kPanelRows + column + v * kLanes,
-                   bounds[i]);
-      }
+      ReportDots<kVectors>(dots[i], table, panel, column, probes[i], bounds[i]);
     }
   }
 }
@@ -142,17 +178,25 @@ struct RoughModulusTerm : ModulusTerm {
   }
 };
 
-HWY_NOINLINE void ReportTerms(Floats sum, const QuantizedTable& table, const Probe& probe,
-                              size_t row, PanelBounds& bounds) {
+HWY_NOINLINE void ReportTerms(std::span<const float> sums, const QuantizedTable& table, int panel,
+                              const Probe& probe, PanelBounds& bounds) {
   // The slack covers the rounding of each q - c, the floor of 1e-18 under a modulus, and the 2^-11
   // by which a rough one may be off.
   const auto length = static_cast<float>(table.plane_length);
-  const Floats drift = Splat(0x1p-22F * probe.query.rounding.norm * std::sqrt(length));
-  const Floats error = hn::MulAdd(hn::Load(kFloats, &table.error[row]) + drift,
-                                  Splat(probe.query.steepness), Splat(2e-18F * length));
+  const Floats steepness = Splat(probe.query.steepness);
+  const Floats drift =
+      hn::MulAdd(steepness, Splat(0x1p-22F * probe.query.rounding.norm * std::sqrt(length)),
+                 Splat(2e-18F * length));
   const Floats slack = Splat(0x1p-11F + 2 * RoundingSlack(table.plane_length));
-  const Floats radius = hn::MulAdd(slack, hn::Abs(sum) + error, error);
-  Report(sum - radius, sum + radius, probe, row, bounds);
+  const float* errors = &table.error[static_cast<size_t>(panel) * kPanelRows];
+  Reporter reporter(probe, panel, bounds);
+  for (WholeVector at = {0}; at.offset < kPanelRows; at.offset += kLanes) {
+    const Floats sum = at.Load(sums.data());
+    const Floats error = hn::MulAdd(at.Load(errors), steepness, drift);
+    const Floats radius = hn::MulAdd(slack, hn::Abs(sum) + error, error);
+    reporter.Report(at.offset, sum - radius, sum + radius);
+  }
+  reporter.Finish();
 }
 
 // Decodes the rows in registers and scores them with the metric's own term.
@@ -168,28 +212,38 @@ HWY_NOINLINE void BoundByTerms(const QuantizedTable& table, int panel, const Pro
     KG_UNROLL for (auto& of_vector : sums) {
       KG_UNROLL for (Floats& sum : of_vector) sum = Splat(0);
     }
-    for (size_t k = 0; k < length; ++k) {
+    const auto add_position = [&](size_t quad, int position) KG_SIMD {
       KG_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const uint32_t* codes = &table.codes[panel][k / 4 * kPanelRows + column + v * kLanes];
+        const uint32_t* codes = &table.codes[panel][quad * kPanelRows + column + v * kLanes];
         const Floats scale = hn::Load(kFloats, &table.scale[row + v * kLanes]);
         Floats c[Term::kCandidatePlanes];
         KG_UNROLL for (int p = 0; p < Term::kCandidatePlanes; ++p) {
-          const Ints code = CodeAt(LoadQuads(codes + p * plane_words), static_cast<int>(k % 4));
-          c[p] = hn::MulAdd(hn::ConvertTo(kFloats, code), scale, scale * Splat(-128));
+          const Floats code = CodePlus256(LoadQuads(codes + p * plane_words), position);
+          c[p] = hn::MulAdd(code, scale, scale * Splat(-256 - 128));
         }
         KG_UNROLL for (int i = 0; i < kProbes; ++i) {
           Floats q[Term::kQueryPlanes];
-          KG_UNROLL for (int p = 0; p < Term::kQueryPlanes; ++p) q[p] =
-              Splat(probes[i].query.values[p * length + k]);
+          KG_UNROLL for (int p = 0; p < Term::kQueryPlanes; ++p) {
+            q[p] = Splat(probes[i].query.values[p * length + 4 * quad + position]);
+          }
           sums[v][i] = Term::Add(sums[v][i], q, c);
         }
       }
+    };
+    // Decoding is most of a lone query's work, and is cheaper when the positions are constants.
+    size_t k = 0;
+    for (; kProbes == 1 && k + 4 <= length; k += 4) {
+      KG_UNROLL for (int position = 0; position < 4; ++position) add_position(k / 4, position);
     }
+    for (; k < length; ++k) add_position(k / 4, static_cast<int>(k % 4));
     KG_UNROLL for (int v = 0; v < kVectors; ++v) {
-      KG_UNROLL for (int i = 0; i < kProbes; ++i)
-          ReportTerms(sums[v][i], table, probes[i], row + v * kLanes, bounds[i]);
+      KG_UNROLL for (int i = 0; i < kProbes; ++i) {
+        hn::Store(sums[v][i], kFloats, &bounds[i].lower[column + v * kLanes]);
+      }
     }
   }
+  for (int i = 0; i < kProbes; ++i)
+    ReportTerms(bounds[i].lower, table, panel, probes[i], bounds[i]);
 }
 
 void BoundExactly(const QuantizedTable& table, int panel, const Probe& probe, PanelBounds& bounds) {
@@ -199,10 +253,12 @@ void BoundExactly(const QuantizedTable& table, int panel, const Probe& probe, Pa
     rows[i] = table.rows[std::min(first + i, table.rows.rows - 1)].data();
   kgserve::ScoreBlock(table.metric, Reshape(probe.query.values, 1), rows,
                       Reshape(Row(bounds.lower), 1));
-  for (int column = 0; column < kPanelRows; column += kLanes) {
+  Reporter reporter(probe, panel, bounds);
+  for (size_t column = 0; column < kPanelRows; column += kLanes) {
     const Floats scores = hn::Load(kFloats, &bounds.lower[column]);
-    Report(scores, scores, probe, first + column, bounds);
+    reporter.Report(column, scores, scores);
   }
+  reporter.Finish();
 }
 
 // Calls bound(count, first) over the probes, in groups whose size is one of kCounts.

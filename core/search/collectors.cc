@@ -3,18 +3,21 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
+#include <tuple>
 
 namespace kgserve {
 namespace {
 
 // Keeps memory bounded when brackets settle nothing, as in a table of equal rows.
 constexpr size_t kMaxOpen = 2048;
+constexpr int kFewBounds = 32;
 
 }  // namespace
 
 TopKCollector::TopKCollector(const ExactSearch& search, const ExactSearch::TopKTask& task,
                              Probe& probe)
     : search_(search), task_(task), probe_(probe) {
+  if (task.k <= kFewBounds) lower_bounds_.assign(task.k, -INFINITY);
   open_.reserve(4 * size_t{kPanelRows});
 }
 
@@ -28,16 +31,22 @@ void TopKCollector::Collect(int first_entity, uint64_t rows, const PanelBounds& 
   if (open_.size() > kMaxOpen + task_.k) Rescore();
 }
 
+// Keeping the best few in order without a branch is several times faster than a heap, whose every
+// comparison is a coin toss. For a large k, one selection for every k newcomers is cheap too.
 void TopKCollector::RaiseFloor(float lower) {
   if (!(lower > probe_.floor)) return;
+  if (task_.k <= kFewBounds) {
+    for (float& kept : lower_bounds_)
+      std::tie(lower, kept) = std::pair(std::min(lower, kept), std::max(lower, kept));
+    probe_.floor = lower_bounds_.back();
+    return;
+  }
   lower_bounds_.push_back(lower);
   if (std::ssize(lower_bounds_) == 2 * int64_t{task_.k}) Select();
 }
 
-// Selecting once for every k newcomers is far cheaper than keeping a heap, and the floor lags
-// little.
 void TopKCollector::Select() {
-  if (std::ssize(lower_bounds_) < task_.k) return;
+  if (std::ssize(lower_bounds_) < task_.k || task_.k <= kFewBounds) return;
   std::ranges::nth_element(lower_bounds_, lower_bounds_.begin() + task_.k - 1, std::greater());
   lower_bounds_.resize(task_.k);
   probe_.floor = lower_bounds_.back();

@@ -18,8 +18,8 @@ namespace {
 constexpr int kMinTeam = 8 * kMaxProbes;
 constexpr int kMaxTeam = 32 * kMaxProbes;
 
-// Threads that split a table claim it in stripes of about this size.
-constexpr int kStripeBytes = 256 << 10;
+// Threads that split a table claim it in stripes: small, so that they finish together.
+constexpr int kStripesPerThread = 24;
 // Less work than this, in bytes of codes times queries, is not worth a second thread.
 constexpr int64_t kMinBytesPerThread = 1 << 20;
 
@@ -104,7 +104,7 @@ std::vector<typename Collector::Result> ExactSearch::Scan(std::span<const Task> 
   const int rounds = DivideRoundingUp(total, threads * kMaxTeam);
   const int teams =
       total >= threads * kMinTeam ? threads * rounds : DivideRoundingUp(total, kMaxTeam);
-  const int stripe = DivideRoundingUp(kStripeBytes, kPanelRows * table_.rows.cols);
+  const int stripe = DivideRoundingUp(table_.panels(), kStripesPerThread * threads);
   const int64_t worth = int64_t{total} * table_.rows.rows * table_.rows.cols / kMinBytesPerThread;
   const auto parts =
       static_cast<int>(std::clamp<int64_t>(worth, 1, DivideRoundingUp(threads, teams)));

@@ -21,10 +21,11 @@ namespace {
 constexpr auto kKinds = std::to_array<ModelKind>({
     {"transe", MakeTransE, kStep, {"l1", "l2"}, "loss=self-adversarial init-scale=0.03"},
     {"transh", MakeTransH, kStep, {}, "dim=128"},
-    {"transr", MakeTransR, kStep | kRelationDim | kMatrices, {}, "dim=96"},
+    {"transr", MakeTransR, kStep | kRelationDim | kMatrices, {},
+     "dim=96 learning-rate=0.006 entity-dropout=0.2"},
     {"transd", MakeTransD, kStep, {}, "dim=128"},
     {"stranse", MakeSTransE, kStep | kRelationDim | kMatrices, {},
-     "dim=96 entity-dropout=0.1"},
+     "dim=96 learning-rate=0.006 entity-dropout=0.2"},
     {"toruse", MakeTorusE, 0, {"l1", "l2", "el2"}, "dim=64 learning-rate=0.01"},
     {"kg2e", MakeKg2e, kStep, {"kl", "el"}, "dim=64"},
     {"rotate", MakeRotatE, 0, {"moduli", "l2"}, "loss=self-adversarial init-scale=0.03"},

@@ -132,7 +132,7 @@ absl::Status Train(const std::string& path, std::span<const std::string> assignm
   Trainer trainer(*model, settings, facts, weights, pool);
   Epoch epoch = trainer.MakeEpoch(facts, 0);
   const double step = MedianSeconds([&](int i) {
-    trainer.Step(epoch.Batch(i % epoch.steps()), facts, {i, settings.learning_rate});
+    trainer.Step({epoch.Batch(i % epoch.steps()), facts}, {i, settings.learning_rate});
   });
 
   const auto rows = static_cast<double>(epoch.Batch(0).size());

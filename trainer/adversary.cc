@@ -40,13 +40,13 @@ Adversary::Adversary(const Student& student, const ModelFile& generator, const L
   baseline_.Zero();
 }
 
-void Adversary::PickNegatives(std::span<Example> batch, const FactIndex& facts, int64_t step) {
+void Adversary::PickNegatives(const Batch& batch, int64_t step) {
   float& baseline = baseline_[0][0];
   const auto pick = [&](Example& example, float weight, const Sample& sample, Row scores,
                         Rng& rng) {
     // A true answer would earn the highest reward, and teach the student nothing.
     std::vector<int> known;
-    sample.Locate(facts.Answers(example.question), known);
+    sample.Locate(batch.known.Answers(example.question), known);
     for (const int i : known) scores[i] = -1e30F;
     Affine(1 / Exponentiate(1, -Max(scores), scores), 0, scores);
 
@@ -61,10 +61,10 @@ void Adversary::PickNegatives(std::span<Example> batch, const FactIndex& facts, 
     Affine(weight * (reward - baseline), 0, scores);
     return static_cast<double>(weight * reward);
   };
-  for (Example& example : batch) example.negative = kUnknown;
+  for (Example& example : batch.examples) example.negative = kUnknown;
   // The first step only measures the baseline.
   const auto mean_reward =
-      static_cast<float>(trainer_.Step(batch, facts, {step, step == 0 ? 0 : kLearningRate}, pick));
+      static_cast<float>(trainer_.Step(batch, {step, step == 0 ? 0 : kLearningRate}, pick));
   baseline += (step == 0 ? 1 : kBaselineMomentum) * (mean_reward - baseline);
 }
 

@@ -27,7 +27,7 @@ class Adversary {
             const FactIndex& facts, ThreadPool& pool);
 
   // Sets each example's negative, and learns from how they fare.
-  void PickNegatives(std::span<Example> batch, const FactIndex& facts, int64_t step);
+  void PickNegatives(const Batch& batch, int64_t step);
 
   // As Trainer::State.
   std::vector<Matrix*> State();

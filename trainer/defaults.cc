@@ -56,7 +56,7 @@ class Defaults {
     if (s_.loss == Loss::kSelfAdversarial) Set("sampling", s_.sampling, Sampling::kSelfAdversarial);
     Set("negatives", s_.negatives, kbgan ? 20 : (by_product && softmax ? 2048 : 256));
     Set("share", s_.share, kbgan ? 1 : (by_product ? 0 : 64));
-    Set("group", s_.group, softmax || (s_.FitsLabels() && !s_.sampled()) ? 16 : 1);
+    Set("group", s_.group, !kbgan && (softmax || (s_.FitsLabels() && !s_.sampled())) ? 16 : 1);
     // A distance is never above zero, so it needs an offset before it can say "true".
     if (s_.loss == Loss::kMargin) Set("margin", s_.margin, by_product ? 1 : 3);
     if (s_.loss != Loss::kMargin) Set("margin", s_.margin, by_product ? 0 : 6);
@@ -109,8 +109,9 @@ class Defaults {
   Settings& s_;
 };
 
-absl::Status CheckCombination(const Choices& choices, const ModelKind& kind, Metric metric,
+absl::Status CheckCombination(const Choices& choices, const ModelKind& kind, const Layout& layout,
                               const Settings& s) {
+  const Metric metric = layout.metric;
   for (const SettingField& field : SettingFields()) {
     if (choices.contains(field.key) && !field.needs.holds(s)) {
       return InvalidArgument("--{} has no effect here: it needs {}", field.key,
@@ -134,6 +135,8 @@ absl::Status CheckCombination(const Choices& choices, const ModelKind& kind, Met
       {IsCurved(metric) &&
            (s.constraint != Constraint::kNone || s.entity_dropout > 0 || s.relation_dropout > 0),
        "this model's rows hold angles or variances, which --constraint and dropout would destroy"},
+      {layout.relation_rate != 1 && s.relation_dropout > 0,
+       "this model's relations are angles, which --relation-dropout would destroy"},
   };
   for (const auto& [present, reason] : faults) {
     if (present) return InvalidArgument("{}", reason);
@@ -143,23 +146,32 @@ absl::Status CheckCombination(const Choices& choices, const ModelKind& kind, Met
 
 }  // namespace
 
-absl::StatusOr<Settings> ResolveSettings(const Choices& choices, const GraphSize& graph) {
+Choices Overlay(Choices choices, Choices base) {
+  for (const auto& [choice, figure] : {std::pair("optimizer", "learning-rate"),
+                                       {"loss", "margin"},
+                                       {"loss", "sampling"},
+                                       {"penalty", "penalty-weight"},
+                                       {"penalty", "relation-penalty-weight"}}) {
+    if (choices.contains(choice) && choices[choice] != (base.contains(choice) ? base[choice] : ""))
+      base.erase(figure);
+  }
+  choices.merge(base);
+  return choices;
+}
+
+absl::StatusOr<Settings> ResolveSettings(const Choices& choices, const GraphSize& graph,
+                                         const Choices& inherited) {
   Settings settings;
-  KG_RETURN_IF_ERROR(Apply(choices, settings));
+  Choices chosen = Overlay(choices, inherited);
+  KG_RETURN_IF_ERROR(Apply(chosen, settings));
   KG_ASSIGN_OR_RETURN(const ModelKind* kind, FindModelKind(settings.spec.name));
 
   Choices recipe = ParseRecipe(kind->recipe);
-  // A recipe's figure belongs with the choice that it was tuned for.
-  for (const auto& [choice, figure] : {std::pair("optimizer", "learning-rate"),
-                                       {"loss", "margin"},
-                                       {"penalty", "penalty-weight"}}) {
-    if (choices.contains(choice)) recipe.erase(figure);
-  }
+  // These imply a loss of their own.
   if (settings.sampling == Sampling::kKbgan || settings.sampling == Sampling::kDegree ||
       settings.smoothing > 0)
     recipe.erase("loss");
-  Choices chosen = choices;
-  chosen.merge(recipe);
+  chosen = Overlay(chosen, recipe);
   KG_RETURN_IF_ERROR(Apply(chosen, settings));
 
   Defaults defaults(chosen, *kind, graph, settings);
@@ -167,7 +179,7 @@ absl::StatusOr<Settings> ResolveSettings(const Choices& choices, const GraphSize
   KG_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, CreateModel(settings.spec));
   defaults.ForObjective(*model);
   defaults.ForOptimizer(model->layout().metric);
-  KG_RETURN_IF_ERROR(CheckCombination(choices, *kind, model->layout().metric, settings));
+  KG_RETURN_IF_ERROR(CheckCombination(choices, *kind, model->layout(), settings));
   return settings;
 }
 

@@ -17,9 +17,15 @@ struct GraphSize {
   std::optional<double> fresh_share = std::nullopt;
 };
 
-// Completes the user's choices with the model's recipe, then with what suits a graph of this size.
-// INVALID_ARGUMENT, with the reason, for a combination that makes no sense.
-absl::StatusOr<Settings> ResolveSettings(const Choices& choices, const GraphSize& graph);
+// `choices`, completed from `base`. A figure in `base` is dropped if what it was tuned for is
+// chosen anew: SGD's learning rate would wreck Adam.
+Choices Overlay(Choices choices, Choices base);
+
+// Completes the user's choices with those `inherited` from an earlier model, then with the model's
+// recipe, then with what suits a graph of this size. INVALID_ARGUMENT, with the reason, for a
+// combination that makes no sense.
+absl::StatusOr<Settings> ResolveSettings(const Choices& choices, const GraphSize& graph,
+                                         const Choices& inherited = {});
 
 }  // namespace kgserve
 

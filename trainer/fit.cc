@@ -50,28 +50,36 @@ class Fitter {
       : input_(input),
         labels_(input.graph.labels),
         around_(surroundings),
-        learned_(Index(input.from ? TrainedFacts(*input.from, labels_) : std::vector<Triple>())) {}
+        learned_(Index(FactsOf(input.from), FactsOf(input.generator))) {}
 
   absl::Status ChooseSettings() {
-    Choices choices = input_.choices;
+    Choices& choices = input_.choices;
     if (input_.generator) choices.try_emplace("sampling", "kbgan");
     if (input_.entailments) choices.try_emplace("entailment-weight", "0.001");
     GraphSize size = {labels_.entities.size(), labels_.relations.size(),
                       std::ssize(input_.graph.triples)};
+    Choices inherited;
     if (input_.from) {
-      KG_ASSIGN_OR_RETURN(choices, InheritChoices(*input_.from, choices));
-      KG_ASSIGN_OR_RETURN(settings_, ResolveSettings(choices, size));
+      KG_ASSIGN_OR_RETURN(inherited, InheritedChoices(*input_.from, choices));
+      KG_ASSIGN_OR_RETURN(settings_, ResolveSettings(choices, size, inherited));
       continues_ = SameFormula(settings_.spec, input_.from->spec);
       if (continues_)
-        size.fresh_share = 1 - static_cast<double>(Learned(input_.graph.triples)) /
-                                   static_cast<double>(size.triples);
+        size.fresh_share = static_cast<double>(Unseen(input_.graph.triples).size()) /
+                           static_cast<double>(size.triples);
     }
-    KG_ASSIGN_OR_RETURN(settings_, ResolveSettings(choices, size));
+    KG_ASSIGN_OR_RETURN(settings_, ResolveSettings(choices, size, inherited));
+    choices = Overlay(choices, inherited);
     if (input_.freeze && !continues_)
       return InvalidArgument("--freeze needs --from a model of the same kind and shape");
     if (settings_.Samples(Sampling::kKbgan) != input_.generator.has_value()) {
       return InvalidArgument(
           "--sampling kbgan and --generator, a model trained on this graph, go together");
+    }
+    if (input_.generator &&
+        TrainedFacts(*input_.generator, labels_).size() < input_.generator->train.size() / 2) {
+      return InvalidArgument(
+          "--generator was trained on another graph: most of its facts have labels that this one "
+          "lacks");
     }
     if (settings_.entailment_weight > 0 && !input_.entailments)
       return InvalidArgument("--entailment-weight needs --entailments");
@@ -85,14 +93,18 @@ class Fitter {
     if (!input_.valid) {
       Holdout holdout = HoldOut(
           facts, labels_.entities.size(), labels_.relations.size(),
-          HoldoutSize(std::ssize(facts) - Learned(facts), labels_.entities.size()),
+          HoldoutSize(std::ssize(Unseen(facts)), labels_.entities.size()),
           [&](const Triple& fact) { return !learned_.Contains(fact); },
           RngFor(settings_, Stream::kHoldout));
       validation_ = std::move(holdout.held);
       kept_ = std::move(holdout.kept);
-      if (validation_.empty())
+      if (validation_.empty()) {
         around_.progress.Note(
-            "no fact can be spared for validation, so training runs for a fixed length");
+            learned_.size() > 0
+                ? "an earlier model has seen every fact that could be spared, so nothing is "
+                  "validated; give both runs a --valid file"
+                : "no fact can be spared for validation, so training runs for a fixed length");
+      }
       return absl::OkStatus();
     }
 
@@ -119,13 +131,9 @@ class Fitter {
     const std::vector<Triple>& facts = input_.valid ? input_.graph.triples : kept_;
     const FactIndex train = Index(facts);
     const FactIndex truth = Index(input_.graph.triples, input_.valid ? *input_.valid : validation_);
-    std::vector<Triple> unseen;
-    if (continues_)
-      std::ranges::copy_if(facts, std::back_inserter(unseen),
-                           [&](const Triple& t) { return !learned_.Contains(t); });
-    const FactIndex fresh = Index(unseen);
+    const FactIndex fresh = Index(continues_ ? Unseen(facts) : std::vector<Triple>());
     const FactIndex held = Index(input_.valid ? std::span<const Triple>() : validation_);
-    kept_ = {};
+    kept_ = std::vector<Triple>();
     around_.progress.Note(fmt::format("training {} of dim {} on {} triples, validating on {}{}",
                                       settings_.spec.name, settings_.spec.dim,
                                       WithCommas(train.size()), WithCommas(std::ssize(validation_)),
@@ -159,10 +167,15 @@ class Fitter {
     return {labels_.entities.size(), labels_.relations.size(), {facts, more}, around_.pool};
   }
 
-  int64_t Learned(std::span<const Triple> facts) const {
-    return input_.from ? std::ranges::count_if(
-                             facts, [&](const Triple& fact) { return learned_.Contains(fact); })
-                       : 0;
+  std::vector<Triple> FactsOf(const std::optional<ModelFile>& model) const {
+    return model ? TrainedFacts(*model, labels_) : std::vector<Triple>();
+  }
+
+  std::vector<Triple> Unseen(std::span<const Triple> facts) const {
+    std::vector<Triple> unseen;
+    std::ranges::copy_if(facts, std::back_inserter(unseen),
+                         [&](const Triple& fact) { return !learned_.Contains(fact); });
+    return unseen;
   }
 
   absl::StatusOr<TrainingRun::Result> Run(const Curriculum& curriculum) {
@@ -203,6 +216,7 @@ class Fitter {
                      .train = std::move(input_.graph.triples),
                      .valid = std::move(valid),
                      .settings = ToJson(settings_),
+                     .choices = nlohmann::json(input_.choices).dump(),
                      .metrics = metrics.dump()},
             .stop = run.stop,
             .validation = run.validation,
@@ -212,7 +226,7 @@ class Fitter {
   FitInput& input_;
   const Labels& labels_;
   const Surroundings& around_;
-  const FactIndex learned_;  // What the model that this one starts from was trained on.
+  const FactIndex learned_;  // What the models that this one builds on were trained on.
   Settings settings_;
   bool continues_ = false;
   std::unique_ptr<Model> model_;

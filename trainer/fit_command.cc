@@ -18,7 +18,7 @@ namespace {
 
 std::atomic<bool> interrupted = false;
 
-// The first signal asks for a checkpoint. A second ends the program at once.
+// A signal asks for a checkpoint. The same signal again ends the program at once.
 void CatchInterrupts() {
   struct sigaction action = {};
   action.sa_handler = [](int) { interrupted = true; };
@@ -70,11 +70,11 @@ absl::StatusOr<FitInput> ReadInput(const FitCommand& command, const Choices& cho
   return input;
 }
 
-void PrintVerdict(const FitResult& result, Choices choices) {
+void PrintVerdict(const FitResult& result) {
   if (result.validation.triples == 0) {
     fmt::print(
-        "No validation: the graph is too small or too sparse to spare a new fact, so this model is "
-        "untested.\n");
+        "No validation: no fact could be spared, as in a graph that is too sparse, so this model "
+        "is untested.\n");
     return;
   }
   const Metrics& model = result.validation.overall;
@@ -84,6 +84,7 @@ void PrintVerdict(const FitResult& result, Choices choices) {
   // The best of many rounds on a few triples beats the baseline by luck alone.
   if (model.mrr - baseline.mrr > 2 * std::hypot(model.mrr_error, baseline.mrr_error)) return;
 
+  Choices choices = ChoicesFromJson(result.file.choices);
   for (const char* key : {"seed", "epochs", "max-time"}) choices.erase(key);
   std::string_view other_cause;
   if (result.stop != TrainingRun::Stop::kNoGain)
@@ -126,7 +127,7 @@ absl::Status FitCommand::Run(ThreadPool& pool) const {
   checkpoint.Remove();
   progress.Note(fmt::format("wrote {} (version {}) after {:.1f} s", out, version,
                             surroundings.clock.Seconds()));
-  PrintVerdict(result, all_choices);
+  PrintVerdict(result);
   return absl::OkStatus();
 }
 

@@ -6,7 +6,6 @@
 #include "core/base/status.h"
 #include "core/kernels/rows.h"
 #include "core/models/registry.h"
-#include "trainer/defaults.h"
 
 namespace kgserve {
 namespace {
@@ -43,31 +42,25 @@ bool SameFormula(const ModelSpec& a, const ModelSpec& b) {
   return formula(a) == formula(b);
 }
 
-absl::StatusOr<Choices> InheritChoices(const ModelFile& old, Choices choices) {
-  choices.try_emplace("model", old.spec.name);
-  choices.try_emplace("dim", std::to_string(old.spec.dim));
-  Settings asked;
+absl::StatusOr<Choices> InheritedChoices(const ModelFile& old, const Choices& choices) {
+  Settings asked = {.spec = old.spec};
   KG_RETURN_IF_ERROR(Apply(choices, asked));
   if (asked.spec.dim != old.spec.dim)
     return InvalidArgument("--from has vectors of dim {}, so --dim must be that", old.spec.dim);
-  if (asked.spec.name != old.spec.name) return choices;
+  if (asked.spec.name != old.spec.name) return Choices{{"dim", std::to_string(old.spec.dim)}};
 
-  // A model records all its settings. Those that are not the defaults for its graph were chosen.
-  const GraphSize graph = {old.labels.entities.size(), old.labels.relations.size(),
-                           std::ssize(old.train)};
-  KG_ASSIGN_OR_RETURN(const Settings usual,
-                      ResolveSettings({{"model", old.spec.name}, {"dim", choices["dim"]}}, graph));
-  const Choices defaults = ChoicesFromJson(ToJson(usual));
-  Choices recorded = ChoicesFromJson(old.settings);
+  Choices inherited = ChoicesFromJson(old.choices);
   // These were about that run, or came with files of their own.
-  for (const char* key : {"epochs", "max-time", "seed", "entailment-weight"}) recorded.erase(key);
-  if (recorded.contains("sampling") && recorded["sampling"] == "kbgan") {
-    for (const char* key : {"sampling", "negatives", "share"}) recorded.erase(key);
+  for (const char* key : {"epochs", "max-time", "seed", "entailment-weight"}) inherited.erase(key);
+  if (inherited.contains("sampling") && inherited["sampling"] == "kbgan") {
+    for (const char* key : {"sampling", "negatives"}) inherited.erase(key);
   }
-  for (const auto& [key, value] : recorded) {
-    if (!defaults.contains(key) || defaults.at(key) != value) choices.try_emplace(key, value);
+  for (const auto& [key, value] : ChoicesFromJson(ToJson({.spec = old.spec}))) {
+    for (const char* shape : {"model", "dim", "relation-dim", "distance", "reciprocal"}) {
+      if (key == shape) inherited[key] = value;
+    }
   }
-  return choices;
+  return inherited;
 }
 
 Inheritance Inherit(const ModelFile& old, const Labels& labels, const ModelSpec& spec,
@@ -75,8 +68,8 @@ Inheritance Inherit(const ModelFile& old, const Labels& labels, const ModelSpec&
   const bool same = SameFormula(old.spec, spec);
   Inheritance copied = {std::vector<bool>(weights.entities.rows()),
                         std::vector<bool>(weights.relations.rows())};
-  const bool both_complex = old.model->layout().complex_entities &&
-                            weights.entities.cols() == old.weights.entities.cols();
+  const bool both_complex =
+      old.model->layout().complex_entities && (*CreateModel(spec))->layout().complex_entities;
   CopyRows(old.weights.entities.view(), Renumbering(old.labels.entities, labels.entities),
            same || both_complex ? weights.entities.cols() : spec.dim, weights.entities.view(),
            copied.entities.begin());
@@ -104,6 +97,7 @@ std::vector<Triple> TrainedFacts(const ModelFile& old, const Labels& labels) {
   facts.reserve(old.train.size());
   for (const auto [head, relation, tail] : old.train)
     facts.push_back({entities[head], relations[relation], entities[tail]});
+  std::erase_if(facts, [](const Triple& fact) { return fact.HasUnknown(); });
   return facts;
 }
 

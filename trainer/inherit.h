@@ -14,9 +14,9 @@ namespace kgserve {
 // Whether two specs have the same formula and shape, so that one model can continue the other.
 bool SameFormula(const ModelSpec& a, const ModelSpec& b);
 
-// `choices`, completed from the settings of `old`: all that were chosen for it if the model stays
-// the same, and otherwise only its dim.
-absl::StatusOr<Choices> InheritChoices(const ModelFile& old, Choices choices);
+// What a run with `choices` keeps of the settings of `old`: its shape and all that was chosen for
+// it if the model stays the same, and otherwise only its dim.
+absl::StatusOr<Choices> InheritedChoices(const ModelFile& old, const Choices& choices);
 
 // Copies what `old` knows of `labels` into `weights`, which are for `spec` and of the same dim.
 //
@@ -26,8 +26,7 @@ absl::StatusOr<Choices> InheritChoices(const ModelFile& old, Choices choices);
 Inheritance Inherit(const ModelFile& old, const Labels& labels, const ModelSpec& spec,
                     Weights& weights);
 
-// The facts that `old` was trained on, numbered by `labels`, with kUnknown for labels that are
-// gone.
+// The facts that `old` was trained on, numbered by `labels`, less those whose labels are gone.
 std::vector<Triple> TrainedFacts(const ModelFile& old, const Labels& labels);
 
 }  // namespace kgserve

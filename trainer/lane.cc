@@ -79,12 +79,13 @@ double Lane::Differentiate(const Example& example, const Work& work, Row answer_
   const Settings& settings = learner_.settings;
   if (!sample.corrections.empty()) AddScaled(1, sample.corrections, scores);
 
-  // A softmax shares its mass among all true answers, so it must see the question's other ones, and
-  // 1vsAll labels them false by definition. Anywhere else they would be false negatives.
+  // 1vsAll labels the question's other answers false by definition, and a sampled softmax estimates
+  // 1vsAll. Anywhere else they would be false negatives.
   const bool others_count =
-      settings.loss == Loss::kCrossEntropy || (settings.FitsLabels() && !settings.sampled());
+      settings.sampled() ? settings.loss == Loss::kCrossEntropy
+                         : settings.candidates == Candidates::kOneVsAll && settings.FitsLabels();
   masked_.clear();
-  sample.Locate(others_count ? example.AnswersIn(work.facts) : work.facts.Answers(example.question),
+  sample.Locate(others_count ? example.AnswersIn(work.facts) : work.known.Answers(example.question),
                 masked_);
 
   // The last scores stand in for the masked ones, so the loss gets a shorter row with no holes.

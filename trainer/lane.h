@@ -26,8 +26,9 @@ class alignas(64) Lane {
     std::span<Example> examples;  // Their order changes.
     int first;                    // Their place in the batch.
     float scale;                  // Makes the weights of the batch sum to 1.
-    const FactIndex& facts;
-    const Objective& objective;  // May be empty.
+    const FactIndex& facts;       // Those that the examples index.
+    const FactIndex& known;       // Those and any others that must not be taken for negatives.
+    const Objective& objective;   // May be empty.
     Statistics statistics;
     Rng rng;
   };

@@ -30,7 +30,7 @@ TrainedTable::Options EntityOptions(const Model& model, const Settings& settings
           .penalty_weight = weight,
           .complex = settings.penalty == Penalty::kN3 && model.layout().complex_entities,
           .constrain = [&](Row row) {
-            Constrain(settings.constraint, row);
+            Constrain(settings.constraint, row.first(row.size() - model.layout().entity_extras));
             model.ConstrainEntity(row);
           }};
 }

@@ -30,11 +30,11 @@ TrainedTable::TrainedTable(Matrix& weights, Optimizer optimizer, Options options
   }
 }
 
-void TrainedTable::ConstrainAll(Matrix& copy, ThreadPool& pool) const {
+void TrainedTable::ConstrainAll(Matrix& copy, bool spare_inherited, ThreadPool& pool) const {
   if (!options_.constrain) return;
   pool.ParallelRanges(rows(), 1024, [&](int first, int count) {
     for (int row = first; row < first + count; ++row) {
-      if (!Inherited(row)) options_.constrain(copy[row]);
+      if (!spare_inherited || !Inherited(row)) options_.constrain(copy[row]);
     }
   });
 }

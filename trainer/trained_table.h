@@ -45,8 +45,8 @@ class TrainedTable {
 
   // Marks the rows that come from an earlier model, which move at their own rate.
   void Inherit(std::vector<bool> rows) { inherited_ = std::move(rows); }
-  // Constrains each row of `copy`, a table of this shape, that is not inherited.
-  void ConstrainAll(Matrix& copy, ThreadPool& pool) const;
+  // Constrains each row of `copy`, a table of this shape.
+  void ConstrainAll(Matrix& copy, bool spare_inherited, ThreadPool& pool) const;
 
   void BeginStep(const Pace& pace);
 

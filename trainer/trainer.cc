@@ -51,7 +51,7 @@ Trainer::Trainer(const Model& model, const Settings& settings, const FactIndex& 
   learner_.entities.Inherit(priors_.inheritance.entities);
   learner_.relations.Inherit(priors_.inheritance.relations);
   learner_.dense.Inherit({!priors_.inheritance.empty()});
-  Constrain(weights);
+  Constrain(weights, true);
 }
 
 Epoch Trainer::MakeEpoch(const FactIndex& facts, int64_t number) const {
@@ -60,15 +60,14 @@ Epoch Trainer::MakeEpoch(const FactIndex& facts, int64_t number) const {
           RngFor(learner_.settings, Stream::kEpochs).Fork(number)};
 }
 
-double Trainer::Step(std::span<Example> batch, const FactIndex& facts, const Pace& pace,
-                     const Objective& objective) {
+double Trainer::Step(const Batch& batch, const Pace& pace, const Objective& objective) {
   for (TrainedTable* table : learner_.tables()) table->BeginStep(pace);
-  const int rows = static_cast<int>(batch.size());
+  const int rows = static_cast<int>(batch.examples.size());
   Rng rng = RngFor(learner_.settings, Stream::kSteps).Fork(pace.step);
   negatives_->BeginStep(rows, rng);
 
   float weight = 0;
-  for (const Example& example : batch) weight += example.weight;
+  for (const Example& example : batch.examples) weight += example.weight;
   const bool dense_frozen = !priors_.inheritance.empty() && pace.inherited_share == 0;
   const int lanes = LanesFor(rows, pool_);
   std::vector<double> losses(lanes);
@@ -79,14 +78,15 @@ double Trainer::Step(std::span<Example> batch, const FactIndex& facts, const Pac
     if (dense_frozen) statistics.fixed = weights_.statistics[0];
     if (!dense_frozen && lane == 0) statistics.moving = weights_.statistics[0];
     const int first = rows * lane / lanes;
-    losses[lane] =
-        lanes_[lane].Process({.examples = batch.subspan(first, rows * (lane + 1) / lanes - first),
-                              .first = first,
-                              .scale = 1 / weight,
-                              .facts = facts,
-                              .objective = objective,
-                              .statistics = statistics,
-                              .rng = rng.Fork(lane)});
+    losses[lane] = lanes_[lane].Process(
+        {.examples = batch.examples.subspan(first, rows * (lane + 1) / lanes - first),
+         .first = first,
+         .scale = 1 / weight,
+         .facts = batch.facts,
+         .known = batch.known,
+         .objective = objective,
+         .statistics = statistics,
+         .rng = rng.Fork(lane)});
     if (learner_.settings.penalty_weighting == PenaltyWeighting::kPlain)
       PenalizeEveryRow(lane, lanes);
   });
@@ -119,9 +119,9 @@ double Trainer::AddEntailments() {
   return penalty;
 }
 
-void Trainer::Constrain(Weights& weights) const {
-  learner_.entities.ConstrainAll(weights.entities, pool_);
-  learner_.relations.ConstrainAll(weights.relations, pool_);
+void Trainer::Constrain(Weights& weights, bool spare_inherited) const {
+  learner_.entities.ConstrainAll(weights.entities, spare_inherited, pool_);
+  learner_.relations.ConstrainAll(weights.relations, spare_inherited, pool_);
 }
 
 std::vector<Matrix*> Trainer::State() {

@@ -29,6 +29,12 @@ struct Priors {
   std::vector<Entailment> entailments;
 };
 
+struct Batch {
+  std::span<Example> examples;  // Of an epoch over `facts`. A step changes their order.
+  const FactIndex& facts;
+  const FactIndex& known = facts;  // These and any others, which are not to be negatives either.
+};
+
 // Takes optimiser steps. The weights depend on the settings, the batches and the size of the pool,
 // but not on how its threads are scheduled.
 class Trainer {
@@ -40,12 +46,11 @@ class Trainer {
   // A pass over `facts`, in an order that suits the model. `number` selects the order.
   Epoch MakeEpoch(const FactIndex& facts, int64_t number) const;
 
-  // Takes a step on a batch of an epoch over `facts`, and returns its mean loss and penalty.
-  double Step(std::span<Example> batch, const FactIndex& facts, const Pace& pace,
-              const Objective& objective = {});
+  // Takes a step, and returns its mean loss and penalty.
+  double Step(const Batch& batch, const Pace& pace, const Objective& objective = {});
 
   // Makes weights of the same shape, such as an average, meet the constraints.
-  void Constrain(Weights& weights) const;
+  void Constrain(Weights& weights, bool spare_inherited) const;
 
   // All that must be saved to take the same steps later.
   std::vector<Matrix*> State();

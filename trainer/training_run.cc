@@ -72,7 +72,7 @@ absl::StatusOr<TrainingRun::Result> TrainingRun::Run() && {
       KG_RETURN_IF_ERROR(EndRound());
       continue;
     }
-    if (state_.stage == Stage::kAll) trainer_.Constrain(best_ = Average());
+    if (state_.stage == Stage::kAll) trainer_.Constrain(best_ = Average(), curriculum_.freeze);
     Begin(static_cast<Stage>(static_cast<int>(state_.stage) + 1));
   }
   if (!IsSound(best_, around_.pool)) return Diverged();
@@ -94,6 +94,20 @@ double TrainingRun::Deadline() const {
   if (state_.stage == Stage::kAll) return settings_.max_time;
   return settings_.max_time * (curriculum_.held != nullptr ? 1 - kHeldShare : 1) -
          validation_seconds_;
+}
+
+// A rate that has decayed could not learn new facts. So a stage that brings some starts at the full
+// rate, and the last one falls from there to the rate at which the best weights were reached.
+float TrainingRun::Rate() const {
+  const float full = settings_.learning_rate;
+  if (state_.stage == Stage::kTrain) {
+    return static_cast<float>(full * std::pow(settings_.decay, std::floor(Epochs(state_.step))) *
+                              state_.plateau_scale);
+  }
+  if (state_.stage != Stage::kAll) return full;
+  const auto done = static_cast<float>(state_.step - state_.stretch_start) /
+                    static_cast<float>(state_.stretch_end - state_.stretch_start);
+  return std::lerp(full, state_.best_rate, done);
 }
 
 absl::Status TrainingRun::Start() {
@@ -173,18 +187,13 @@ absl::Status TrainingRun::TakeStep() {
     epoch_ = trainer_.MakeEpoch(Facts(), state_.step);
     state_.epoch_start = state_.step;
   }
-  const std::span<Example> batch = epoch_->Batch(state_.step - state_.epoch_start);
-  if (adversary_ != nullptr) adversary_->PickNegatives(batch, Facts(), state_.step);
+  const Batch batch = {epoch_->Batch(state_.step - state_.epoch_start), Facts(),
+                       state_.stage <= Stage::kTrain ? curriculum_.train : *curriculum_.all};
+  if (adversary_ != nullptr) adversary_->PickNegatives(batch, state_.step);
 
-  const double decayed = state_.stage == Stage::kFresh
-                             ? 1
-                             : std::pow(settings_.decay, std::floor(Epochs(state_.step)));
+  state_.rate = Rate();
   const bool still = curriculum_.freeze || state_.stage == Stage::kFresh;
-  const double loss = trainer_.Step(
-      batch, Facts(),
-      {.step = state_.step,
-       .rate = static_cast<float>(settings_.learning_rate * decayed * state_.plateau_scale),
-       .inherited_share = still ? 0 : kInheritedShare});
+  const double loss = trainer_.Step(batch, {state_.step, state_.rate, still ? 0 : kInheritedShare});
   if (state_.step++ == 0) state_.first_loss = loss;
   state_.loss_sum += loss;
   if (!std::isfinite(loss)) return Diverged();
@@ -197,12 +206,13 @@ absl::Status TrainingRun::TakeStep() {
 absl::Status TrainingRun::EndRound() {
   const Stopwatch validating;
   if (!IsSound(Average(), around_.pool)) return Diverged();
-  if (settings_.averaging > 0) trainer_.Constrain(average_);
+  if (settings_.averaging > 0) trainer_.Constrain(average_, curriculum_.freeze);
   const Evaluation evaluation = curriculum_.validate(Average());
   const double mrr = evaluation.overall.mrr;
   if (mrr >= state_.best_validation.overall.mrr) {
     state_.best_validation = evaluation;
     state_.best_step = state_.step;
+    state_.best_rate = state_.rate;
     best_ = Average();
   }
   validation_seconds_ = validating.Seconds();

@@ -87,6 +87,8 @@ class TrainingRun {
     int64_t give_up = 0;  // The step at which rounds end, unless validation gains.
     double mrr_to_beat = 0;
     double plateau_scale = 1;
+    float rate = 0;
+    float best_rate = 0;
     double first_loss = 0;
     double loss_sum = 0;  // Over the stretch.
     double seconds = 0;
@@ -97,6 +99,7 @@ class TrainingRun {
   double Epochs(int64_t step) const;
   double Seconds() const { return seconds_before_ + around_.clock.Seconds(); }
   double Deadline() const;
+  float Rate() const;
   int64_t LastStep() const { return state_.train_start + settings_.epochs * epoch_steps_; }
 
   absl::Status Start();

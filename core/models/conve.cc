@@ -63,6 +63,7 @@ class ConvE : public Model {
       : Model({.entity_width = spec.dim + 1,
                .relation_width = spec.dim,
                .query_width = spec.dim + 1,
+               .entity_extras = 1,
                .dense_size = layers.size.dense,
                .statistics_size = layers.size.statistics}),
         dim_(spec.dim),

@@ -44,8 +44,9 @@ struct Layout {
   int entity_width = 0;
   int relation_width = 0;
   int query_width = 0;
-  int dense_size = 0;             // Trained weights that belong to no entity or relation.
-  int statistics_size = 0;        // Running averages, which are observed rather than trained.
+  int entity_extras = 0;    // Values at the end of an entity row that are not part of its vector.
+  int dense_size = 0;       // Trained weights that belong to no entity or relation.
+  int statistics_size = 0;  // Running averages, which are observed rather than trained.
   bool complex_entities = false;  // Real parts, then imaginary parts. Penalties take moduli.
   bool complex_relations = false;
   float relation_rate = 1;  // Multiplies the learning rate of relations that are in other units.

@@ -37,6 +37,7 @@ class Nam : public Model {
       : Model({.entity_width = spec.dim + (modulated ? 1 : 0),
                .relation_width = spec.relation_dim,
                .query_width = spec.dim + (modulated ? 1 : 0),
+               .entity_extras = modulated ? 1 : 0,
                .dense_size = layers.size.dense}),
         dim_(spec.dim),
         modulated_(modulated),

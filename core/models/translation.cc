@@ -40,23 +40,14 @@ class TransE : public RowModel {
   int dim_;
 };
 
-// TorusE (Ebisu and Ichise, 2018): TransE on circles of length 1.
-class TorusE : public TransE {
- public:
-  using TransE::TransE;
-
-  void InitEntity(Row entity, Rng& rng) const override { rng.FillSymmetric(entity, 0.5F); }
-  void InitRelation(Row relation, Rng& rng) const override { rng.FillSymmetric(relation, 0.5F); }
-};
-
 // pRotatE (Sun et al., 2019): score = -C Σ |sin(θ_h + θ_r - θ_t)|.
 //
 // Rows hold θ / π, which makes it TorusE under another metric. The one dense weight is ln C, and
 // the query carries C in its second plane.
-class PRotatE : public TorusE {
+class PRotatE : public TransE {
  public:
   explicit PRotatE(int dim)
-      : TorusE(dim, {.metric = Metric::kSine,
+      : TransE(dim, {.metric = Metric::kSine,
                      .entity_width = dim,
                      .relation_width = dim,
                      .query_width = 2 * dim,
@@ -68,13 +59,13 @@ class PRotatE : public TorusE {
   }
 
   void Encode(Pass& pass, MatrixView queries) const override {
-    TorusE::Encode(pass, queries);
+    TransE::Encode(pass, queries);
     for (int i = 0; i < queries.rows; ++i)
       Plane(queries[i], 1).setConstant(std::exp(pass.dense[0]));
   }
 
   void Backward(Pass& pass, MatrixView d_queries, const Gradients& d) const override {
-    TorusE::Backward(pass, d_queries, d);
+    TransE::Backward(pass, d_queries, d);
     for (int i = 0; i < d_queries.rows; ++i)
       d.dense[0] += std::exp(pass.dense[0]) * Plane(d_queries[i], 1).sum();
   }
@@ -128,9 +119,10 @@ ModelOr MakeTransE(const ModelSpec& spec) {
   return std::make_unique<TransE>(spec.dim, spec.distance == "l2" ? Metric::kL2 : Metric::kL1);
 }
 
+// TorusE (Ebisu and Ichise, 2018) is TransE on circles of length 1.
 ModelOr MakeTorusE(const ModelSpec& spec) {
-  if (spec.distance == "l1") return std::make_unique<TorusE>(spec.dim, Metric::kTorusL1);
-  return std::make_unique<TorusE>(spec.dim,
+  if (spec.distance == "l1") return std::make_unique<TransE>(spec.dim, Metric::kTorusL1);
+  return std::make_unique<TransE>(spec.dim,
                                   spec.distance == "l2" ? Metric::kTorusL2 : Metric::kTorusChord);
 }
 

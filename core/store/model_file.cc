@@ -78,6 +78,7 @@ absl::Status ReadMetadata(const TensorFileReader& reader, ModelFile& file) {
   try {
     nlohmann::json::parse(reader.metadata("model")).get_to(file.spec);
     file.settings = nlohmann::ordered_json::parse(reader.metadata("settings")).dump();
+    file.choices = nlohmann::ordered_json::parse(reader.metadata("choices")).dump();
     file.metrics = nlohmann::ordered_json::parse(reader.metadata("metrics")).dump();
   } catch (const nlohmann::json::exception& error) {
     return DataLoss("the metadata is malformed: {}", Printable(error.what()));
@@ -126,6 +127,7 @@ absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& 
                              {"format_version", std::to_string(kFormatVersion)},
                              {"model", nlohmann::json(file.spec).dump()},
                              {"settings", file.settings},
+                             {"choices", file.choices},
                              {"metrics", file.metrics}};
   return WriteTensorFile(path, metadata, std::move(tensors));
 }

@@ -34,6 +34,7 @@ struct ModelFile {
   std::vector<Triple> valid;  // Known facts that came from a validation file.
   // JSON objects that record how the model was made. Serving does not interpret them.
   std::string settings = "{}";
+  std::string choices = "{}";  // The settings that did not come from defaults.
   std::string metrics = "{}";
   std::string version = {};  // A short hash of the file; set by loading.
 };

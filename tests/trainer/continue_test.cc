@@ -58,6 +58,28 @@ TEST(From, LearnsWhatIsNewAndKeepsOldVectorsClose) {
     EXPECT_GT(Cosine(RowOf(file, label), RowOf(earlier, label)), 0.9);
 }
 
+TEST(From, KeepsChoicesButNotWhatFollowedFromThem) {
+  const auto continued = [](const Choices& before, const Choices& now) {
+    const auto result =
+        FitQuietly({.graph = LearnableGraph(), .choices = now, .from = EarlierModel(before)});
+    return result.ok() ? result->file.settings : result.status().ToString();
+  };
+  using testing::HasSubstr;
+  EXPECT_THAT(continued({{"model", "transe"}, {"loss", "margin"}, {"margin", "6"}}, {}),
+              HasSubstr(R"("loss":"margin","margin":6.0)"));
+  EXPECT_THAT(continued({{"optimizer", "sgd"}, {"learning-rate", "2"}}, {{"optimizer", "adam"}}),
+              HasSubstr(R"("learning-rate":0.003)"));
+  EXPECT_THAT(continued({{"negatives", "50"}}, {{"candidates", "1vsall"}}), HasSubstr("1vsall"));
+}
+
+TEST(From, ANewConstraintHoldsForOldRowsToo) {
+  const auto result =
+      FitQuietly({.graph = LearnableGraph(),
+                  .choices = {{"constraint", "non-negative"}, {"negatives", "1"}, {"epochs", "1"}},
+                  .from = EarlierModel({})});
+  EXPECT_EQ(std::ranges::min(result->file.weights.entities.values()), 0);
+}
+
 TEST(From, FreezingChangesNothingOld) {
   for (const char* name : {"complex", "transh", "tucker", "nam-rmnn"}) {
     SCOPED_TRACE(name);

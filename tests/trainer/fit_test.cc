@@ -86,6 +86,12 @@ TEST(Fit, ConstraintsHoldInTheSavedModel) {
     EXPECT_NEAR(Dot(sphere[i], sphere[i]), 1, 1e-5);
     EXPECT_LT(Dot(ball[i], ball[i]), 1 + 1e-5);
   }
+  const Matrix extended = std::move(
+      FitQuietly(
+          {LearnableGraph(),
+           {{"model", "nam-rmnn"}, {"dim", "8"}, {"epochs", "2"}, {"constraint", "unit-sphere"}}})
+          ->file.weights.entities);
+  EXPECT_NEAR(Dot(extended[0], extended[0]), 2, 1e-5) << "a unit vector, and the constant 1";
   const Matrix cube = entities("non-negative");
   EXPECT_EQ(std::ranges::min(cube.values()), 0);
   EXPECT_LE(std::ranges::max(cube.values()), 1);
@@ -128,7 +134,7 @@ TEST(Kbgan, TheGeneratorLearnsToPickWhatFoolsTheStudent) {
 
   std::vector<double> mean_ranks;
   for (int step = 0; step < 2000; ++step) {
-    adversary.PickNegatives(epoch.Batch(0), facts, step);
+    adversary.PickNegatives({epoch.Batch(0), facts}, step);
     if (step % 1999 != 0) continue;
     double sum = 0;
     for (const Example& example : epoch.Batch(0)) {
@@ -141,20 +147,49 @@ TEST(Kbgan, TheGeneratorLearnsToPickWhatFoolsTheStudent) {
   EXPECT_LT(mean_ranks[1], mean_ranks[0] / 2);
 }
 
-TEST(Kbgan, TrainsAStudent) {
-  ModelFile generator =
-      std::move(FitQuietly({LearnableGraph(), {{"model", "distmult"}, {"dim", "16"}}})->file);
-  const auto result = FitQuietly({.graph = LearnableGraph(),
-                                  .choices = {{"model", "transe"}, {"dim", "16"}},
-                                  .generator = std::move(generator)});
-  ASSERT_OK(result);
-  EXPECT_GT(result->validation.overall.mrr, 0.4);
-  EXPECT_TRUE(FailsWith(FitQuietly({LearnableGraph(), {{"sampling", "kbgan"}}}),
+TEST(Kbgan, TrainsAStudentAndValidatesOnlyOnWhatNeitherHasSeen) {
+  const auto input = [](Choices choices, bool with_valid) {
+    Graph graph = LearnableGraph();
+    Holdout split = Split(graph, 100);
+    graph.triples = split.kept;
+    choices["dim"] = "16";
+    return FitInput{std::move(graph), choices,
+                    with_valid ? std::optional(split.held) : std::nullopt};
+  };
+  for (const bool with_valid : {true, false}) {
+    FitInput student = input({{"model", "transe"}}, with_valid);
+    student.generator = std::move(FitQuietly(input({{"model", "distmult"}}, with_valid))->file);
+    const auto result = FitQuietly(std::move(student));
+    ASSERT_OK(result);
+    EXPECT_EQ(result->validation.triples, with_valid ? 100 : 0);
+    EXPECT_GT(Mrr(result->file, *input({}, true).valid), 0.4);
+  }
+  EXPECT_TRUE(FailsWith(FitQuietly(input({{"sampling", "kbgan"}}, true)),
                         StatusCode::kInvalidArgument, "--generator"));
+  FitInput stranger = {.graph = ClubGraph(20, 1, 1),
+                       .generator = RandomModel({.name = "complex", .dim = 2}, RandomGraph())};
+  EXPECT_TRUE(
+      FailsWith(FitQuietly(std::move(stranger)), StatusCode::kInvalidArgument, "another graph"));
 }
 
+TEST(Trainer, KnownFactsOutsideTheBatchAreNoNegatives) {
+  // Every entity is a true answer from either side, so the one fact in the batch has no negatives.
+  const std::vector<Triple> all = {{0, 0, 0}, {0, 0, 1}, {1, 0, 0}, {1, 0, 1}};
+  ModelFile file = RandomModel({.name = "transe", .dim = 4}, ClubGraph(2, 1, 1));
+  ThreadPool pool(1);
+  const FactIndex known(2, 1, {all}, pool);
+  const FactIndex slice(2, 1, {std::span(all).subspan(1, 1)}, pool);
+  const Settings settings = {
+      .spec = file.spec, .candidates = Candidates::kSampled, .loss = Loss::kMargin, .margin = 100};
+  Trainer trainer(*file.model, settings, slice, file.weights, pool);
+  Epoch epoch = trainer.MakeEpoch(slice, 0);
+  EXPECT_GT(trainer.Step({epoch.Batch(0), slice}, {}), 90);
+  EXPECT_EQ(trainer.Step({epoch.Batch(0), slice, known}, {}), 0);
+}
+
+// Even though the rate has all but vanished by the time that training stops.
 TEST(Fit, TheFinalModelHasLearnedTheHeldOutFacts) {
-  const auto result = FitQuietly({RandomGraph()});
+  const auto result = FitQuietly({RandomGraph(), {{"plateau-decay", "0.5"}}});
   ASSERT_OK(result);
   EXPECT_EQ(result->validation.triples, result->file.train.size() / 10);
   EXPECT_LT(result->validation.overall.mrr, 0.1);

@@ -48,7 +48,9 @@ void CheckGradients(const ModelSpec& spec, Choices choices, const Priors& priors
   Weights weights = file.weights;
   Trainer trainer(model, settings, facts, weights, pool, priors);
   Epoch epoch = trainer.MakeEpoch(facts, 0);
-  const auto step = [&](float rate) { return trainer.Step(epoch.Batch(0), facts, {.rate = rate}); };
+  const auto step = [&](float rate) {
+    return trainer.Step({epoch.Batch(0), facts}, {.rate = rate});
+  };
   const double loss = step(1);
   const Weights stepped = std::exchange(weights, file.weights);
 
@@ -89,11 +91,12 @@ TEST_P(Gradients, CrossEntropyOverAllEntities) {
 
 TEST_P(Gradients, CrossEntropyOverASampleWithDropout) {
   const ModelSpec spec = SmallSpec(GetParam(), false);
-  const std::string rate = IsCurved((*CreateModel(spec))->layout().metric) ? "0" : "0.2";
-  CheckGradients(spec, {{"negatives", "5"},
-                        {"loss", "cross-entropy"},
-                        {"entity-dropout", rate},
-                        {"relation-dropout", rate}});
+  Choices choices = {{"model", spec.name}, {"negatives", "5"}, {"loss", "cross-entropy"}};
+  for (const char* dropout : {"entity-dropout", "relation-dropout"}) {
+    if (ResolveSettings({{"model", spec.name}, {dropout, "0.2"}}, {12, 2, 50}).ok())
+      choices[dropout] = "0.2";
+  }
+  CheckGradients(spec, choices);
 }
 
 // The weights of the negatives are constants to the gradient. At temperature 0 they truly are.

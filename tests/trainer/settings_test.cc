@@ -44,6 +44,7 @@ TEST(Settings, NonsenseIsRefusedWithTheReason) {
            {{{"model", "tucker"}, {"relation-prediction", "1"}}, "bilinear"},
            {{{"model", "distmult"}, {"entailment-weight", "1"}}, "--model complex"},
            {{{"model", "kg2e"}, {"entity-dropout", "0.1"}}, "angles or variances"},
+           {{{"model", "rotate"}, {"relation-dropout", "0.1"}}, "relations are angles"},
            {{{"relation-dim", "4"}}, "complex has no relation-dim"},
            {{{"model", "tucker"}, {"reciprocal", "false"}}, "needs reciprocal"},
            {{{"model", "tucker"}, {"dim", "5000"}}, "dim from 1 to 1024"},

@@ -50,8 +50,8 @@ TEST(TripleReader, FilesAsPeopleSaveThemReadAlike) {
            "# cities\t\t\n" + clean,
            Gzipped(clean.substr(0, 9)) + Gzipped(clean.substr(9)),
            "?s\t?p\t?o\n" + clean,
-           ":START_ID\t:END_ID\t:TYPE\nSão "
-           "Paulo\tBrazil\tin\nHead\tRelation\tTail\nLima\tin\tPeru\n",
+           std::string(":START_ID\t:END_ID\t:TYPE\nSão Paulo\tBrazil\tin\n") +
+               "Head\tRelation\tTail\nLima\tin\tPeru\n",
            "São Paulo\tin\tBrazil\nhead\ttail\trelation\nLima\tPeru\tin\n",
            " São Paulo \t in\tBrazil\xc2\xa0\nLima\tin\tPeru\t\t\n",
            "\"São Paulo\"\t\"in\"\t\"Brazil\"\nLima\tin\t\"Peru\"\n",

@@ -122,6 +122,7 @@ absl::Status FitCommand::Run(ThreadPool& pool) const {
   KG_ASSIGN_OR_RETURN(FitInput input, ReadInput(*this, all_choices, pool));
   CatchInterrupts();
   progress.Note(Describe(input.graph));
+  if (input.entailments) progress.Note(fmt::format("read {} rules", input.entailments->size()));
   KG_ASSIGN_OR_RETURN(const FitResult result, Fit(std::move(input), surroundings));
   KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(result.file, out));
   checkpoint.Remove();

@@ -2,6 +2,7 @@ import re
 import subprocess
 
 import grpc
+import pytest
 from google.protobuf.descriptor_pool import DescriptorPool
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
@@ -94,3 +95,12 @@ def test_the_demo_gives_the_right_answers():
     )
     firsts = re.findall(r"^ +1 +\S+ +(.+)$", demo.stdout, re.MULTILINE)
     assert firsts == ["Spanish", "euro", "Africa", "Laos"]
+
+
+def test_a_file_of_format_1_still_gives_its_answers():
+    with serving(ROOT / "tests/data/format-1.kge") as address:
+        response = run_json(
+            "kgctl", "score", "Zürich", "city_in", "Switzerland", "--server", address
+        )
+    score = pytest.approx(7.88916588, rel=1e-5)
+    assert response["results"] == [{"score": score, "known": True}]

@@ -64,8 +64,7 @@ class Fitter {
       KG_ASSIGN_OR_RETURN(settings_, ResolveSettings(choices, size, inherited));
       continues_ = SameFormula(settings_.spec, input_.from->spec);
       if (continues_)
-        size.fresh_share = static_cast<double>(Unseen(input_.graph.triples).size()) /
-                           static_cast<double>(size.triples);
+        size.fresh_share = static_cast<double>(CountUnseen()) / static_cast<double>(size.triples);
     }
     KG_ASSIGN_OR_RETURN(settings_, ResolveSettings(choices, size, inherited));
     choices = Overlay(choices, inherited);
@@ -93,7 +92,7 @@ class Fitter {
     if (!input_.valid) {
       Holdout holdout = HoldOut(
           facts, labels_.entities.size(), labels_.relations.size(),
-          HoldoutSize(std::ssize(Unseen(facts)), labels_.entities.size()),
+          HoldoutSize(CountUnseen(), labels_.entities.size()),
           [&](const Triple& fact) { return !learned_.Contains(fact); },
           RngFor(settings_, Stream::kHoldout));
       validation_ = std::move(holdout.held);
@@ -169,6 +168,11 @@ class Fitter {
 
   std::vector<Triple> FactsOf(const std::optional<ModelFile>& model) const {
     return model ? TrainedFacts(*model, labels_) : std::vector<Triple>();
+  }
+
+  int64_t CountUnseen() const {
+    return std::ranges::count_if(input_.graph.triples,
+                                 [&](const Triple& fact) { return !learned_.Contains(fact); });
   }
 
   std::vector<Triple> Unseen(std::span<const Triple> facts) const {

@@ -35,12 +35,12 @@ class PairIndex {
 // Relations p and q are inverses if nearly every p(x, y) comes with q(y, x), and the other way.
 class Inverses {
  public:
-  Inverses(std::span<const Triple> facts, const PairIndex& pairs, std::vector<int64_t> sizes)
-      : sizes_(std::move(sizes)), seen_(sizes_.size()) {
+  Inverses(std::span<const Triple> facts, const PairIndex& pairs, std::span<const int64_t> sizes)
+      : seen_(sizes.size()) {
     // A few hundred facts of a relation, spread evenly, are enough to tell.
-    std::vector<int64_t> passed(sizes_.size());
+    std::vector<int64_t> passed(sizes.size());
     for (const auto [head, relation, tail] : facts) {
-      if (passed[relation]++ % (1 + sizes_[relation] / 500) != 0) continue;
+      if (passed[relation]++ % (1 + sizes[relation] / 500) != 0) continue;
       ++seen_[relation];
       for (const int64_t i : pairs.Between(tail, head)) ++mirrored_[{relation, facts[i].relation}];
     }
@@ -54,7 +54,6 @@ class Inverses {
     return found != mirrored_.end() && 5 * found->second >= 4 * seen_[p];
   }
 
-  std::vector<int64_t> sizes_;
   std::vector<int64_t> seen_;
   absl::flat_hash_map<std::pair<int, int>, int64_t> mirrored_;
 };

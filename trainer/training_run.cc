@@ -125,7 +125,7 @@ absl::Status TrainingRun::Start() {
   KG_RETURN_IF_ERROR(
       checkpoint->Load({Matrices(), std::as_writable_bytes(std::span(&state_, 1))}, around_.pool));
   seconds_saved_ = seconds_before_ = state_.seconds;
-  epoch_ = trainer_.MakeEpoch(Facts(), state_.epoch_start);
+  BeginEpoch(state_.epoch_start);
   around_.progress.Note(fmt::format("resuming at epoch {:.1f}", Epochs(state_.step)));
   return absl::OkStatus();
 }
@@ -133,9 +133,7 @@ absl::Status TrainingRun::Start() {
 void TrainingRun::Begin(Stage stage) {
   state_.stage = stage;
   if (stage == Stage::kDone) return;
-  epoch_.reset();
-  epoch_ = trainer_.MakeEpoch(Facts(), state_.step);
-  state_.epoch_start = state_.step;
+  BeginEpoch(state_.step);
   state_.averaged_step = -1;
   switch (stage) {
     case Stage::kFresh:
@@ -155,6 +153,12 @@ void TrainingRun::Begin(Stage stage) {
       return BeginStretch(state_.step +
                           std::max(round_steps_, (state_.best_step - state_.train_start) / 3));
   }
+}
+
+void TrainingRun::BeginEpoch(int64_t start) {
+  epoch_.reset();  // So that two epochs are never in memory at once.
+  epoch_ = trainer_.MakeEpoch(Facts(), start);
+  state_.epoch_start = start;
 }
 
 void TrainingRun::BeginStretch(int64_t end) {
@@ -182,11 +186,7 @@ absl::Status TrainingRun::Advance() {
 }
 
 absl::Status TrainingRun::TakeStep() {
-  if (state_.step - state_.epoch_start == epoch_->steps()) {
-    epoch_.reset();
-    epoch_ = trainer_.MakeEpoch(Facts(), state_.step);
-    state_.epoch_start = state_.step;
-  }
+  if (state_.step - state_.epoch_start == epoch_->steps()) BeginEpoch(state_.step);
   const Batch batch = {epoch_->Batch(state_.step - state_.epoch_start), Facts(),
                        state_.stage <= Stage::kTrain ? curriculum_.train : *curriculum_.all};
   if (adversary_ != nullptr) adversary_->PickNegatives(batch, state_.step);
@@ -205,15 +205,16 @@ absl::Status TrainingRun::TakeStep() {
 
 absl::Status TrainingRun::EndRound() {
   const Stopwatch validating;
-  if (!IsSound(Average(), around_.pool)) return Diverged();
+  const Weights& candidate = Average();
+  if (!IsSound(candidate, around_.pool)) return Diverged();
   if (settings_.averaging > 0) trainer_.Constrain(average_, curriculum_.freeze);
-  const Evaluation evaluation = curriculum_.validate(Average());
+  const Evaluation evaluation = curriculum_.validate(candidate);
   const double mrr = evaluation.overall.mrr;
   if (mrr >= state_.best_validation.overall.mrr) {
     state_.best_validation = evaluation;
     state_.best_step = state_.step;
     state_.best_rate = state_.rate;
-    best_ = Average();
+    best_ = candidate;
   }
   validation_seconds_ = validating.Seconds();
   shown_.seconds = Seconds();

@@ -104,6 +104,7 @@ class TrainingRun {
 
   absl::Status Start();
   void Begin(Stage stage);
+  void BeginEpoch(int64_t start);
   void BeginStretch(int64_t end);
   absl::Status Advance();
   absl::Status TakeStep();

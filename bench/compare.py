@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+import approximate
 import model_table
 import pykeen_peer
 import search_peers
 import torch_complex
-from harness import BIN, Row, against_fastest, median_seconds, note, run, run_json, serving
+from harness import BIN, Row, against_fastest, daemon, median_seconds, note, run, run_json, serving
 from workspace import FB, MILLION, Workspace, read_tables
 
 GOAL = 0.34
@@ -109,6 +110,22 @@ def grpc(work: Workspace) -> Iterator[Row]:
     yield against_fastest("one query through gRPC", ours["one"], {"PyKEEN in process": peer})
 
 
+def throughput(work: Workspace) -> Iterator[Row]:
+    def rate(address: str) -> float:
+        flags = "--file", work.queries(FB), "--in-flight", 64, "--seconds", 5, "--json"
+        return float(run_json("kgctl", "bench", "--server", address, *flags)["per_second"])
+
+    with serving(work.model(FB)) as address:
+        ours = rate(address)
+    with daemon("kgbench", "empty") as (address, _):
+        empty = rate(address)
+    batch = 256 / run_json("kgbench", "search", work.model(FB), work.queries(FB))["batch"]
+    limits = f"empty calls {empty:,.0f}; batches in process {batch:,.0f}"
+    yield Row(
+        "calls a second, 64 in flight", f"{ours:,.0f}", limits, f"{ours / min(empty, batch):.0%}"
+    )
+
+
 def evaluation(work: Workspace) -> Iterator[Row]:
     graph, tables = work.read(FB), read_tables(work.model(FB))
     weights = torch.from_numpy(tables.entities), torch.from_numpy(tables.relations)
@@ -146,7 +163,10 @@ def update(work: Workspace) -> Iterator[Row]:
 
 COMPARISONS: dict[str, Callable[[Workspace], Iterator[Row]]] = {
     comparison.__name__: comparison
-    for comparison in (quality, time_to_goal, step, rotate, search, grpc, evaluation, update)
+    for comparison in (
+        *(quality, time_to_goal, step, rotate, search, grpc, throughput, evaluation, update),
+        *(approximate.curves, approximate.recall, approximate.footprint, approximate.growth),
+    )
 }
 
 
@@ -154,7 +174,7 @@ def describe_machine() -> str:
     cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     peers = (
         f"{name} {importlib.metadata.version(name)}"
-        for name in ("torch", "pykeen", "faiss-cpu", "numpy")
+        for name in ("torch", "pykeen", "faiss-cpu", "scann", "numpy")
     )
     return (
         f"{len(os.sched_getaffinity(0))} cores of {cpu[0] if cpu else 'a CPU'}; {', '.join(peers)}"

@@ -51,8 +51,10 @@ def generate(entities: int, facts: int, seed: int) -> Ids:
         + np.where(rng.random(facts) < HUB_SHARE, hubs, members) % room
     )
 
-    triples = np.unique(np.stack([heads, relations, tails], axis=1), axis=0)
-    return rng.permutation(triples)
+    shape = entities, RELATIONS, entities
+    keys = np.sort(np.ravel_multi_index((heads, relations, tails), shape))
+    keys = rng.permutation(keys[np.append(True, keys[1:] != keys[:-1])])
+    return np.stack(np.unravel_index(keys, shape), axis=1)
 
 
 def write_graph(folder: Path, entities: int, facts: int, seed: int = 0) -> None:

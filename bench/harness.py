@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -57,16 +58,41 @@ def run_json(program: str, *args: object) -> Any:
     return json.loads(run(program, *args))
 
 
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak: int  # Resident bytes.
+
+
+def run_measured(program: str, *args: object) -> Usage:
+    start = time.perf_counter()
+    process = subprocess.Popen([str(BIN / program), *map(str, args)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"{program} failed")
+    return Usage(time.perf_counter() - start, usage.ru_maxrss * 1024)
+
+
+def resident_bytes(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
+@contextlib.contextmanager
+def daemon(program: str, *args: object) -> Iterator[tuple[str, int]]:
+    """Yields its address and its process id."""
+    command = [str(BIN / program), *map(str, args)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout is not None
+        try:
+            yield process.stdout.readline().split()[-1], process.pid
+        finally:
+            process.terminate()
+
+
 @contextlib.contextmanager
 def serving(model: Path) -> Iterator[str]:
-    """Yields the address of a daemon."""
-    command = [str(BIN / "kgserve"), str(model), "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as daemon:
-        assert daemon.stdout is not None
-        try:
-            yield daemon.stdout.readline().split()[-1]
-        finally:
-            daemon.terminate()
+    with daemon("kgserve", model, "--listen", "127.0.0.1:0") as (address, _):
+        yield address
 
 
 def median_seconds(call: Callable[[int], object], budget: float = 1, least: int = 3) -> float:

@@ -14,6 +14,9 @@ from harness import note, run
 
 FB = "fb15k-237"
 MILLION = "million"
+TEN_MILLION = "ten-million"
+GENERATED = {MILLION: 1_000_000, TEN_MILLION: 10_000_000}
+EPOCHS = {MILLION: 3, "fb13": 12, "oewn-2024": 12}
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,12 @@ class Workspace:
     scratch: Path
 
     def split(self, graph: str, name: str) -> Path:
-        if graph != MILLION:
+        if graph not in GENERATED:
             return self.data / graph / f"{name}.tsv.gz"
-        if not (self.scratch / MILLION / "test.tsv").exists():
-            note("generating a graph of 1,000,000 entities")
-            write_graph(self.scratch / MILLION, 1_000_000, 6_000_000)
-        return self.scratch / MILLION / f"{name}.tsv"
+        if not (self.scratch / graph / "test.tsv").exists():
+            note(f"generating a graph of {GENERATED[graph]:,} entities")
+            write_graph(self.scratch / graph, GENERATED[graph], 6 * GENERATED[graph])
+        return self.scratch / graph / f"{name}.tsv"
 
     def fit(self, graph: str, out: Path, *flags: object) -> float:
         """Returns the seconds that the whole command took."""
@@ -51,12 +54,13 @@ class Workspace:
         run("kgtrain", "fit", train, "--valid", valid, "--out", out, *flags)
         return time.perf_counter() - start
 
-    def model(self, graph: str) -> Path:
-        """The default model. The generated graph gets three epochs."""
-        path = self.scratch / f"{graph}.kge"
+    def model(self, graph: str, kind: str = "complex") -> Path:
+        """With default flags, but for a limit on epochs, and RotatE at 128 dimensions."""
+        path = self.scratch / (f"{graph}.kge" if kind == "complex" else f"{graph}-{kind}.kge")
         if not path.exists():
-            note(f"training on {graph}")
-            self.fit(graph, path, *(["--epochs", 3] if graph == MILLION else []))
+            note(f"training {kind} on {graph}")
+            flags = ["--model", kind, *(["--dim", "128"] if kind == "rotate" else [])]
+            self.fit(graph, path, *flags, *(["--epochs", EPOCHS[graph]] if graph in EPOCHS else []))
         return path
 
     def read_split(self, graph: str, name: str) -> list[list[str]]:
@@ -81,15 +85,15 @@ class Workspace:
             result.splits[name] = ids[(ids >= 0).all(axis=1)]
         return result
 
-    def queries(self, graph: str) -> Path:
-        """A file of the test triples whose labels the model knows."""
+    def queries(self, graph: str, most: int | None = None) -> Path:
+        """A file of the test triples whose labels the model knows, or of a sample of them."""
         known = self.read(graph, ("test",))
         entities, relations = list(known.entities), list(known.relations)
         path = self.scratch / f"{graph}-queries.tsv"
         path.write_text(
             "".join(
                 f"{entities[h]}\t{relations[r]}\t{entities[t]}\n"
-                for h, r, t in known.splits["test"]
+                for h, r, t in np.random.default_rng(0).permutation(known.splits["test"])[:most]
             )
         )
         return path

@@ -9,15 +9,14 @@ namespace {
 
 using Stub = v1::LinkPrediction::Stub;
 
-std::unique_ptr<Stub> Connect(const std::string& address) {
+std::shared_ptr<grpc::Channel> Connect(const std::string& address) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);  // The server's limits bound a response.
   // gRPC obeys http_proxy even for this machine, which would send local queries elsewhere.
   for (const char* local : {"127.", "localhost:", "[::1]:"}) {
     if (address.starts_with(local)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   }
-  return v1::LinkPrediction::NewStub(
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
+  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
 }
 
 }  // namespace
@@ -28,7 +27,7 @@ struct Client::Connection {
                                                              Response*),
                                 const Request& request) const {
     grpc::ClientContext context;
-    context.set_deadline(std::chrono::system_clock::now() + timeout);
+    Prepare(context);
     Response response;
     const grpc::Status status = ((*stub).*method)(&context, request, &response);
     if (status.ok()) return response;
@@ -38,13 +37,27 @@ struct Client::Connection {
                         prefix + status.error_message());
   }
 
+  void Prepare(grpc::ClientContext& context) const {
+    context.set_deadline(std::chrono::system_clock::now() + timeout);
+  }
+
   std::string address;
   std::chrono::milliseconds timeout;
-  std::unique_ptr<Stub> stub;
+  std::shared_ptr<grpc::Channel> channel = Connect(address);
+  std::unique_ptr<Stub> stub = v1::LinkPrediction::NewStub(channel);
 };
 
 Client::Client(const std::string& address, std::chrono::milliseconds timeout)
-    : connection_(std::make_shared<Connection>(Connection{address, timeout, Connect(address)})) {}
+    : connection_(std::make_shared<Connection>(Connection{address, timeout})) {}
+
+std::shared_ptr<grpc::Channel> Client::channel() const { return connection_->channel; }
+
+void Client::Prepare(grpc::ClientContext& context) const { connection_->Prepare(context); }
+
+absl::Status ToStatus(const grpc::Status& status) {
+  // The two libraries number their codes alike.
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+}
 
 absl::StatusOr<v1::PredictResponse> Client::Predict(const v1::PredictRequest& request) const {
   return connection_->Call(&Stub::Predict, request);

@@ -16,6 +16,12 @@
 #include "absl/status/statusor.h"
 #include "kgserve/v1/link_prediction.pb.h"
 
+namespace grpc {
+class Channel;
+class ClientContext;
+class Status;
+}  // namespace grpc
+
 namespace kgserve {
 
 // Blocking calls over one connection, which is made on first use and remade when lost. Thread-safe,
@@ -32,10 +38,16 @@ class Client {
   absl::StatusOr<v1::ScoreResponse> Score(const v1::ScoreRequest& request) const;
   absl::StatusOr<v1::ListModelsResponse> ListModels() const;
 
+  // For calls through a stub of one's own: the connection, and what each call needs.
+  std::shared_ptr<grpc::Channel> channel() const;
+  void Prepare(grpc::ClientContext& context) const;
+
  private:
   struct Connection;
   std::shared_ptr<const Connection> connection_;
 };
+
+absl::Status ToStatus(const grpc::Status& status);
 
 // The failure of one item of a batch.
 inline absl::Status ToStatus(const v1::Error& error) {

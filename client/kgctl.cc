@@ -5,8 +5,10 @@
 #include "client/client.h"
 #include "client/output.h"
 #include "core/base/program.h"
+#include "core/base/random.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/graph/triple_reader.h"
 
 namespace kgserve {
 namespace {
@@ -21,6 +23,9 @@ struct Options {
   int k = 10;
   bool include_known = false;
   std::string search = "auto";
+  float effort = 1;
+  std::string file;
+  LoadPlan load;
 };
 
 const std::map<std::string, v1::Search>& SearchModes() {
@@ -38,19 +43,42 @@ absl::Status Print(const absl::StatusOr<Response>& response, const Options& opti
   return absl::OkStatus();
 }
 
+v1::PredictRequest RequestFor(std::string_view head, std::string_view relation,
+                              std::string_view tail, const Options& options) {
+  v1::PredictRequest request;
+  request.set_model(options.model);
+  if (head != "?") request.set_head(head.data(), head.size());
+  request.set_relation(relation.data(), relation.size());
+  if (tail != "?") request.set_tail(tail.data(), tail.size());
+  request.set_k(options.k);
+  request.set_include_known(options.include_known);
+  request.set_search(SearchModes().at(options.search));
+  request.set_effort(options.effort);
+  return request;
+}
+
+absl::Status Bench(const Client& client, const Options& options) {
+  KG_ASSIGN_OR_RETURN(const Graph graph, ReadGraph(options.file));
+  const auto& [entities, relations] = graph.labels;
+  std::vector<v1::PredictRequest> requests;
+  for (const auto [head, relation, tail] : graph.triples) {
+    requests.push_back(RequestFor(entities[head], relations[relation], "?", options));
+    requests.push_back(RequestFor("?", relations[relation], entities[tail], options));
+  }
+  Rng(0).Shuffle(requests);
+  KG_RETURN_IF_ERROR(client.ListModels().status());  // Connects before the clock starts.
+  const LoadReport report = GenerateLoad(client, requests, options.load);
+  if (report.answered == 0) return report.first_failure;
+  fmt::print("{}", options.json ? AsJson(report) : AsText(report));
+  return absl::OkStatus();
+}
+
 absl::Status Predict(const Client& client, const Options& options) {
   if ((options.head == "?") == (options.tail == "?")) {
     return InvalidArgument("write '?', in quotes, for either the head or the tail");
   }
-  v1::PredictRequest request;
-  request.set_model(options.model);
-  if (options.head != "?") request.set_head(options.head);
-  request.set_relation(options.relation);
-  if (options.tail != "?") request.set_tail(options.tail);
-  request.set_k(options.k);
-  request.set_include_known(options.include_known);
-  request.set_search(SearchModes().at(options.search));
-  return Print(client.Predict(request), options);
+  return Print(client.Predict(RequestFor(options.head, options.relation, options.tail, options)),
+               options);
 }
 
 absl::Status Score(const Client& client, const Options& options) {
@@ -95,14 +123,23 @@ int Main(int argc, char** argv) {
   CLI::App* predict =
       AddCommand(app, "predict", "The best heads or tails; write '?' for that one", options);
   AddTriple(*predict, options);
-  predict->add_option("-k", options.k, "How many answers")
-      ->check(CLI::Range(1, std::numeric_limits<int>::max()))
-      ->capture_default_str();
-  predict->add_flag("--include-known", options.include_known,
-                    "Keep facts that the model was given");
-  predict->add_option("--search", options.search)
-      ->check(CLI::IsMember(SearchModes()))
-      ->capture_default_str();
+  CLI::App* bench = AddCommand(app, "bench", "Measure the daemon under load", options);
+  bench->add_option("--file", options.file, "Triples, each asked from both sides")->required();
+  bench->add_option("--model", options.model, "Needed if several are served")->type_name("NAME");
+  bench->add_option("--seconds", options.load.seconds)->check(CLI::Range(0.01, 3600.0));
+  bench->add_option("--rate", options.load.rate)->check(CLI::Range(0.0, 1e6));
+  bench->add_option("--in-flight", options.load.in_flight)->check(CLI::Range(1, 10'000));
+  for (CLI::App* command : {predict, bench}) {
+    command->add_option("-k", options.k, "How many answers")
+        ->check(CLI::Range(1, std::numeric_limits<int>::max()))
+        ->capture_default_str();
+    command->add_flag("--include-known", options.include_known,
+                      "Keep facts that the model was given");
+    command->add_option("--search", options.search)
+        ->check(CLI::IsMember(SearchModes()))
+        ->capture_default_str();
+    command->add_option("--effort", options.effort, "Multiplies the index's effort");
+  }
   CLI::App* score = AddCommand(app, "score", "The score of a triple", options);
   AddTriple(*score, options);
   AddCommand(app, "models", "The models being served", options);
@@ -114,6 +151,7 @@ int Main(int argc, char** argv) {
     }
     const Client client(options.server);
     if (predict->parsed()) return Predict(client, options);
+    if (bench->parsed()) return Bench(client, options);
     if (score->parsed()) return Score(client, options);
     return Print(client.ListModels(), options);
   });

@@ -3,7 +3,9 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "core/base/status.h"
 #include "core/base/text.h"
 #include "fmt/core.h"
 
@@ -19,6 +21,27 @@ absl::StatusOr<std::string> AsJson(const google::protobuf::Message& message) {
   return json + "\n";
 }
 
+std::string AsJson(const LoadReport& report) {
+  return fmt::format(
+      R"({{"per_second":{:.1f},"p50_ms":{:.4f},"p99_ms":{:.4f},"answered":{},"exact":{},"failed":{},"dropped":{}}}{})",
+      static_cast<double>(report.answered) / report.seconds, 1e3 * report.p50, 1e3 * report.p99,
+      report.answered, report.exact, report.failed, report.dropped, '\n');
+}
+
+std::string AsText(const LoadReport& report) {
+  std::string text = fmt::format(
+      "{} calls a second; p50 {:.3f} ms, p99 {:.3f} ms\n{} answered, {} of them exactly\n",
+      WithCommas(std::llround(static_cast<double>(report.answered) / report.seconds)),
+      1e3 * report.p50, 1e3 * report.p99, WithCommas(report.answered), WithCommas(report.exact));
+  if (report.failed > 0)
+    text += fmt::format("{} failed, the first with: {}\n", WithCommas(report.failed),
+                        Printable(MessageOf(report.first_failure)));
+  if (report.dropped > 0)
+    text += fmt::format("{} were not sent, since --in-flight calls were still open\n",
+                        WithCommas(report.dropped));
+  return text;
+}
+
 std::string AsText(const v1::PredictResponse& response) {
   std::string text = fmt::format("{:>4}  {:>9}  {}\n", "rank", "score", "answer");
   int rank = 0;
@@ -26,7 +49,7 @@ std::string AsText(const v1::PredictResponse& response) {
     text += fmt::format("{:>4}  {:>9.4f}  {}{}\n", ++rank, prediction.score(),
                         Printable(prediction.label()), prediction.known() ? "  (known)" : "");
   }
-  return text;
+  return response.exact() ? text : text + "(approximate)\n";
 }
 
 std::string AsText(const v1::ScoreResponse& response) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "client/load.h"
 #include "kgserve/v1/link_prediction.pb.h"
 
 namespace kgserve {
@@ -13,6 +14,9 @@ namespace kgserve {
 // One line, with the proto's field names, and with fields that are false or zero.
 absl::StatusOr<std::string> AsJson(const google::protobuf::Message& message);
 
+std::string AsJson(const LoadReport& report);
+
+std::string AsText(const LoadReport& report);
 std::string AsText(const v1::PredictResponse& response);
 std::string AsText(const v1::ScoreResponse& response);
 std::string AsText(const v1::ListModelsResponse& response);

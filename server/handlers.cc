@@ -22,6 +22,9 @@ absl::StatusOr<const Predictor*> Admit(const ModelSet& models, const v1::Predict
   if (!v1::Search_IsValid(request.search())) {
     return InvalidArgument("there is no search mode {}", static_cast<int>(request.search()));
   }
+  if (!(request.effort() >= 0 && request.effort() <= kMaxEffort)) {
+    return InvalidArgument("effort is {}, and must be from 0 to {}", request.effort(), kMaxEffort);
+  }
   return models.Find(request.model());
 }
 
@@ -33,21 +36,41 @@ void PredictWith(const Predictor& predictor, std::span<PredictCall* const> calls
     requests.push_back({.pattern = {request.head(), request.relation(), request.tail()},
                         .k = KOf(request),
                         .include_known = request.include_known(),
-                        .candidates = {request.candidates().begin(), request.candidates().end()}});
+                        .candidates = {request.candidates().begin(), request.candidates().end()},
+                        .search = std::array{Search::kAuto, Search::kExact,
+                                             Search::kApproximate}[request.search()],
+                        .effort = request.effort() == 0 ? 1 : request.effort()});
   }
   const auto results = predictor.Predict(requests);
   for (size_t i = 0; i < calls.size(); ++i) {
     calls[i]->status = results[i].status();
     if (!results[i].ok()) continue;
     v1::PredictResponse& response = *calls[i]->response;
-    for (const auto& [label, score, known] : *results[i]) {
+    for (const auto& [label, score, known] : results[i]->best) {
       v1::Prediction& prediction = *response.add_predictions();
       prediction.set_label(label.data(), label.size());
       prediction.set_score(score);
       prediction.set_known(known);
     }
     response.set_model_version(predictor.file().version);
-    response.set_exact(true);
+    response.set_exact(results[i]->exact);
+  }
+}
+
+void Describe(const Index& index, const Vocabulary& relations, v1::IndexInfo& info) {
+  info.set_target_recall(index.target_recall);
+  info.set_lists(index.lists());
+  for (const int number : index.MeasuredCells()) {
+    const Cell cell = Cell::At(number);
+    v1::IndexInfo::Effort& effort = *info.add_efforts();
+    effort.set_relation(std::string(relations[cell.relation]));
+    effort.set_side(cell.side == Side::kTail ? v1::SIDE_TAIL : v1::SIDE_HEAD);
+    effort.set_k(kFittedK[cell.band]);
+    effort.set_lists(index.efforts[number].lists);
+    effort.set_shortlist(index.efforts[number].shortlist);
+    effort.set_recall(index.findings[number].recall);
+    effort.set_work(index.findings[number].work);
+    effort.set_used_by_auto(index.Pays(number));
   }
 }
 
@@ -123,6 +146,7 @@ absl::Status Handle(const ModelSet& models, const v1::ListModelsRequest& /*reque
     info.set_entities(file.labels.entities.size());
     info.set_relations(file.labels.relations.size());
     info.set_triples(predictor->known().size());
+    if (file.index) Describe(*file.index, file.labels.relations, *info.mutable_index());
   }
   return absl::OkStatus();
 }

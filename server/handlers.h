@@ -14,6 +14,7 @@ namespace kgserve {
 
 inline constexpr int kDefaultK = 10;
 inline constexpr int kMaxK = 100'000;
+inline constexpr float kMaxEffort = 1000;
 inline constexpr int kMaxBatchItems = 100'000;
 inline constexpr int kMaxBatchAnswers = 1'000'000;
 inline constexpr int kMaxRequestBytes = 64 << 20;

@@ -9,6 +9,8 @@
 #include "absl/status/status.h"
 #include "core/base/thread_pool.h"
 #include "core/evidence/entailments.h"
+#include "core/search/planner.h"
+#include "trainer/index_builder.h"
 #include "trainer/settings.h"
 
 namespace kgserve {
@@ -23,6 +25,7 @@ struct FitCommand {
   bool freeze = false;
   std::optional<std::string> generator;
   std::optional<std::string> entailments;
+  std::optional<float> recall;
   bool resume = false;
   double checkpoint_every = 300;
 
@@ -33,7 +36,16 @@ struct EvalCommand {
   std::string model;
   std::string test;
   std::optional<std::string> known;
+  Search search = Search::kExact;
+  int k = 10;
   bool json = false;
+
+  absl::Status Run(ThreadPool& pool) const;
+};
+
+struct IndexCommand {
+  std::string model;
+  float recall = kDefaultRecall;
 
   absl::Status Run(ThreadPool& pool) const;
 };

@@ -6,7 +6,7 @@
 #include "core/graph/triple_reader.h"
 #include "core/store/model_file.h"
 #include "trainer/commands.h"
-#include "trainer/evaluate.h"
+#include "trainer/index_cost.h"
 
 namespace kgserve {
 namespace {
@@ -20,14 +20,14 @@ nlohmann::ordered_json ToJson(const Metrics& metrics, int64_t triples) {
           {"triples", triples}};
 }
 
-void PrintJson(const Evaluation& evaluation) {
+nlohmann::ordered_json ToJson(const Evaluation& evaluation) {
   nlohmann::ordered_json json = ToJson(evaluation.overall, evaluation.triples);
   json["tail"] = ToJson(evaluation.tail, evaluation.triples);
   json["head"] = ToJson(evaluation.head, evaluation.triples);
   json["unknown_triples"] = evaluation.unknown_triples;
   json["without_unknown"] =
       ToJson(evaluation.without_unknown, evaluation.triples - evaluation.unknown_triples);
-  fmt::print("{}\n", json.dump());
+  return json;
 }
 
 void PrintTable(const Evaluation& evaluation) {
@@ -65,9 +65,32 @@ absl::Status EvalCommand::Run(ThreadPool& pool) const {
   }
   const FactIndex truth(file.labels.entities.size(), file.labels.relations.size(),
                         {file.train, file.valid, triples, more}, pool);
-  const Evaluation evaluation =
-      Evaluate(Scorer(*file.model, file.spec.reciprocal, file.weights, pool), triples, truth);
-  json ? PrintJson(evaluation) : PrintTable(evaluation);
+  Scorer scorer(*file.model, file.spec.reciprocal, file.weights, pool);
+  Evaluation evaluation = Evaluate(scorer, triples, truth);
+  nlohmann::ordered_json extras = nlohmann::ordered_json::object();
+  std::string notes;
+  if (search != Search::kExact) {
+    if (!file.index) return InvalidArgument("{} has no index; `kgtrain index` builds one", model);
+    scorer.UseIndex(*file.index);
+    const IndexCost cost = EvaluateSearch(scorer, search, k, triples, truth);
+    const double exact_mrr = std::exchange(evaluation, cost.evaluation).overall.mrr;
+    extras["index"] = {{"exact_mrr", exact_mrr},
+                       {"k", k},
+                       {"recall", cost.recall},
+                       {"indexed_share", cost.indexed_share}};
+    notes += fmt::format(
+        "\nThe index answered {:.0f}% of the questions. Recall@{} is {:.4f}, and exact search has "
+        "MRR {:.4f}.\n",
+        100 * cost.indexed_share, k, cost.recall, exact_mrr);
+  }
+  if (json) {
+    nlohmann::ordered_json report = ToJson(evaluation);
+    report.update(extras);
+    fmt::print("{}\n", report.dump());
+  } else {
+    PrintTable(evaluation);
+    fmt::print("{}", notes);
+  }
   return absl::OkStatus();
 }
 

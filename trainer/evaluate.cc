@@ -7,8 +7,6 @@
 namespace kgserve {
 namespace {
 
-using Ranker = absl::FunctionRef<std::vector<Standing>(std::span<const Scorer::RankTask>)>;
-
 Metrics Summarize(std::span<const double> ranks) {
   const auto count = static_cast<double>(std::max<size_t>(1, ranks.size()));
   const auto mean = [&](const auto& value_of) {
@@ -25,32 +23,6 @@ Metrics Summarize(std::span<const double> ranks) {
           .hits_at_1 = hits_at(1),
           .hits_at_3 = hits_at(3),
           .hits_at_10 = hits_at(10)};
-}
-
-Evaluation EvaluateWith(Ranker ranker, std::span<const Triple> triples, const FactIndex& truth) {
-  std::vector<Scorer::RankTask> tasks;
-  for (const Side side : kSides) {
-    for (const Triple& triple : triples) {
-      if (triple.HasUnknown()) continue;
-      const Question question = QuestionOf(triple, side);
-      tasks.push_back({question, truth.Answers(question), AnswerOf(triple, side)});
-    }
-  }
-  std::vector<double> ranks;
-  for (const Standing& standing : ranker(tasks)) ranks.push_back(standing.Rank());
-
-  Evaluation evaluation;
-  evaluation.triples = std::ssize(triples);
-  evaluation.unknown_triples = evaluation.triples - std::ssize(ranks) / 2;
-  evaluation.without_unknown = Summarize(ranks);
-  // Tail ranks come first, so chance ranks at both ends make each half one side.
-  const double chance = Standing{.tied = truth.entities() - 1}.Rank();
-  ranks.insert(ranks.begin(), evaluation.unknown_triples, chance);
-  ranks.insert(ranks.end(), evaluation.unknown_triples, chance);
-  evaluation.overall = Summarize(ranks);
-  evaluation.tail = Summarize(std::span(ranks).first(triples.size()));
-  evaluation.head = Summarize(std::span(ranks).last(triples.size()));
-  return evaluation;
 }
 
 class FrequencyRanker {
@@ -96,8 +68,35 @@ class FrequencyRanker {
 
 }  // namespace
 
+Evaluation Evaluate(Ranker ranker, std::span<const Triple> triples, const FactIndex& truth) {
+  std::vector<Scorer::RankTask> tasks;
+  for (const Side side : kSides) {
+    for (const Triple& triple : triples) {
+      if (triple.HasUnknown()) continue;
+      const Question question = QuestionOf(triple, side);
+      tasks.push_back({question, truth.Answers(question), AnswerOf(triple, side)});
+    }
+  }
+  std::vector<double> ranks;
+  for (const Standing& standing : ranker(tasks)) ranks.push_back(standing.Rank());
+
+  Evaluation evaluation;
+  evaluation.triples = std::ssize(triples);
+  evaluation.unknown_triples = evaluation.triples - std::ssize(ranks) / 2;
+  evaluation.without_unknown = Summarize(ranks);
+  // Tail ranks come first, so chance ranks at both ends make each half one side.
+  const double chance = Standing{.tied = truth.entities() - 1}.Rank();
+  ranks.insert(ranks.begin(), evaluation.unknown_triples, chance);
+  ranks.insert(ranks.end(), evaluation.unknown_triples, chance);
+  evaluation.overall = Summarize(ranks);
+  evaluation.tail = Summarize(std::span(ranks).first(triples.size()));
+  evaluation.head = Summarize(std::span(ranks).last(triples.size()));
+  return evaluation;
+}
+
 Evaluation Evaluate(const Scorer& scorer, std::span<const Triple> triples, const FactIndex& truth) {
-  return EvaluateWith([&](auto tasks) { return scorer.Rank(tasks); }, triples, truth);
+  return Evaluate([&](std::span<const Scorer::RankTask> tasks) { return scorer.Rank(tasks); },
+                  triples, truth);
 }
 
 Evaluation EvaluateBaseline(const FactIndex& train, std::span<const Triple> triples,
@@ -108,7 +107,7 @@ Evaluation EvaluateBaseline(const FactIndex& train, std::span<const Triple> trip
     for (const Scorer::RankTask& task : tasks) standings.push_back(ranker.Rank(task));
     return standings;
   };
-  return EvaluateWith(rank_all, triples, truth);
+  return Evaluate(rank_all, triples, truth);
 }
 
 }  // namespace kgserve

@@ -34,7 +34,10 @@ struct Evaluation {
   Metrics without_unknown;
 };
 
+using Ranker = absl::FunctionRef<std::vector<Standing>(std::span<const Scorer::RankTask>)>;
+
 // `truth` holds every true fact, those of `triples` included.
+Evaluation Evaluate(Ranker ranker, std::span<const Triple> triples, const FactIndex& truth);
 Evaluation Evaluate(const Scorer& scorer, std::span<const Triple> triples, const FactIndex& truth);
 
 // The same for a ranker that ignores the anchor, and orders entities by how often they answer the

@@ -123,7 +123,11 @@ absl::Status FitCommand::Run(ThreadPool& pool) const {
   CatchInterrupts();
   progress.Note(Describe(input.graph));
   if (input.entailments) progress.Note(fmt::format("read {} rules", input.entailments->size()));
-  KG_ASSIGN_OR_RETURN(const FitResult result, Fit(std::move(input), surroundings));
+  const bool inherits = input.from && input.from->index;
+  const float target =
+      recall.value_or(inherits ? input.from->index->target_recall : kDefaultRecall);
+  KG_ASSIGN_OR_RETURN(FitResult result, Fit(std::move(input), surroundings));
+  KG_RETURN_IF_ERROR(IndexIfLarge(result.file, target, pool, progress));
   KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(result.file, out));
   checkpoint.Remove();
   progress.Note(fmt::format("wrote {} (version {}) after {:.1f} s", out, version,

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/base/status.h"
@@ -10,15 +11,53 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+std::string Text(const Json& value) {
+  return Printable(value.is_string() ? value.get<std::string>() : value.dump());
+}
+
+// Objects with the same keys, as a table.
+void PrintRows(const Json& rows, int indent) {
+  const auto print = [&](const Json& row, bool keys) {
+    std::string line(indent, ' ');
+    for (const auto& [key, value] : row.items())
+      line += fmt::format("{:<10} ", keys ? key : Text(value));
+    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  };
+  if (!rows.empty()) print(rows[0], true);
+  for (const Json& row : rows) print(row, false);
+}
+
+Json ToJson(const Index& index, const Vocabulary& relations) {
+  const auto rounded = [](double value) { return std::round(value * 1e4) / 1e4; };
+  Json efforts = Json::array();
+  for (const int number : index.MeasuredCells()) {
+    const Cell cell = Cell::At(number);
+    efforts.push_back({{"side", cell.side == Side::kTail ? "tail" : "head"},
+                       {"k", kFittedK[cell.band]},
+                       {"lists", index.efforts[number].lists},
+                       {"shortlist", index.efforts[number].shortlist},
+                       {"recall", rounded(index.findings[number].recall)},
+                       {"work", rounded(index.findings[number].work)},
+                       {"auto", index.Pays(number)},
+                       {"relation", relations[cell.relation]}});
+  }
+  return {{"target_recall", rounded(index.target_recall)},
+          {"lists", index.lists()},
+          {"width", index.width()},
+          {"efforts", efforts}};
+}
+
 void PrintFields(const Json& object, int indent) {
   for (const auto& [key, value] : object.items()) {
     const std::string name = std::string(indent, ' ') + Printable(key);
     if (value.is_object()) {
       fmt::print("{}\n", name);
       PrintFields(value, indent + 2);
+    } else if (value.is_array()) {
+      fmt::print("{}\n", name);
+      PrintRows(value, indent + 2);
     } else {
-      fmt::print("{:<22} {}\n", name,
-                 Printable(value.is_string() ? value.get<std::string>() : value.dump()));
+      fmt::print("{:<22} {}\n", name, Text(value));
     }
   }
 }
@@ -28,7 +67,7 @@ void PrintFields(const Json& object, int indent) {
 absl::Status InspectCommand::Run(ThreadPool& pool) const {
   KG_ASSIGN_OR_RETURN(const ModelFile file, LoadModel(model, pool));
   const Weights& weights = file.weights;
-  const Json summary = {
+  Json summary = {
       {"model", file.spec.name},
       {"dim", file.spec.dim},
       {"entities", file.labels.entities.size()},
@@ -40,6 +79,7 @@ absl::Status InspectCommand::Run(ThreadPool& pool) const {
       {"format_version", kFormatVersion},
       {"metrics", Json::parse(file.metrics)},
       {"settings", Json::parse(file.settings)}};
+  if (file.index) summary["index"] = ToJson(*file.index, file.labels.relations);
   json ? fmt::print("{}\n", summary.dump()) : PrintFields(summary, 0);
   return absl::OkStatus();
 }

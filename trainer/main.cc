@@ -6,6 +6,15 @@
 namespace kgserve {
 namespace {
 
+template <typename Value>
+CLI::Option* AddRecall(CLI::App& command, Value& recall) {
+  return command
+      .add_option("--recall", recall,
+                  "The share of the true top 10 that the index must find; 1 for no index")
+      ->check(CLI::Range(0.5, 1.0))
+      ->type_name("R");
+}
+
 CLI::App* AddCommand(CLI::App& app, FitCommand& fit) {
   CLI::App* command = app.add_subcommand("fit", "Train a model on a file of triples");
   command
@@ -26,6 +35,7 @@ CLI::App* AddCommand(CLI::App& app, FitCommand& fit) {
       ->add_option("--entailments", fit.entailments,
                    "Rules for ComplEx to obey, as `rules` prints them")
       ->type_name("FILE");
+  AddRecall(*command, fit.recall);
   command->add_flag("--resume", fit.resume, "Continue from M.kge.checkpoint, if there is one");
   command->add_option("--checkpoint-every", fit.checkpoint_every, "Seconds between checkpoints")
       ->check(CLI::Range(0.0, 1e9))
@@ -49,7 +59,26 @@ CLI::App* AddCommand(CLI::App& app, EvalCommand& eval) {
   command
       ->add_option("--known", eval.known, "More true triples, which do not count as wrong answers")
       ->type_name("FILE");
+  const std::map<std::string, Search> modes = {
+      {"auto", Search::kAuto}, {"exact", Search::kExact}, {"approximate", Search::kApproximate}};
+  CLI::Option* search =
+      command
+          ->add_option_function<std::string>(
+              "--search", [&eval, modes](const std::string& mode) { eval.search = modes.at(mode); },
+              "Rank through the index, to see what it costs")
+          ->check(CLI::IsMember(modes));
+  command->add_option("-k", eval.k, "How many answers the index is asked for")
+      ->check(CLI::Range(1, 100'000))
+      ->needs(search)
+      ->capture_default_str();
   command->add_flag("--json", eval.json, "Print JSON");
+  return command;
+}
+
+CLI::App* AddCommand(CLI::App& app, IndexCommand& index) {
+  CLI::App* command = app.add_subcommand("index", "Build an approximate index into a model file");
+  command->add_option("MODEL", index.model, "The model file")->required();
+  AddRecall(*command, index.recall)->capture_default_str();
   return command;
 }
 
@@ -91,10 +120,12 @@ int Main(int argc, char** argv) {
   };
   FitCommand fit;
   EvalCommand eval;
+  IndexCommand index;
   InspectCommand inspect;
   RulesCommand rules;
   add(fit);
   add(eval);
+  add(index);
   add(inspect);
   add(rules);
   CLI11_PARSE(app, argc, argv);

@@ -93,6 +93,16 @@ void StoreQuads(std::span<const int8_t> codes, uint32_t* quads) {
 
 }  // namespace
 
+Rounding QuantizeRow(ConstRow row, int planes, uint32_t* quads) {
+  thread_local std::vector<int8_t> codes;
+  codes.resize(row.size() + kSpareCodes);
+  const Rounding rounding = HWY_DYNAMIC_DISPATCH(Quantize)(row, codes.data());
+  const size_t length = row.size() / planes;
+  for (int plane = 0; plane < planes; ++plane, quads += DivideRoundingUp(length, 4) * kPanelRows)
+    StoreQuads(std::span(codes).subspan(plane * length, length), quads);
+  return rounding;
+}
+
 QuantizedTable::QuantizedTable(Metric metric, ConstMatrixView rows, ThreadPool& pool)
     : metric(metric),
       rows(rows),
@@ -108,14 +118,9 @@ QuantizedTable::QuantizedTable(Metric metric, ConstMatrixView rows, ThreadPool& 
   if (BracketOf(metric) == Bracket::kExact) return;
   std::ranges::fill(codes[panels() - 1], 0);
   pool.ParallelRanges(rows.rows, 16 * kPanelRows, [&](int first, int count) {
-    std::vector<int8_t> row_codes(rows.cols + kSpareCodes);
     for (int row = first; row < first + count; ++row) {
-      const Rounding rounding = HWY_DYNAMIC_DISPATCH(Quantize)(rows[row], row_codes.data());
-      for (ptrdiff_t plane = 0; plane < planes; ++plane) {
-        StoreQuads(
-            std::span(row_codes).subspan(plane * plane_length, plane_length),
-            &codes[row / kPanelRows][plane * quads_per_plane * kPanelRows + row % kPanelRows]);
-      }
+      const Rounding rounding =
+          QuantizeRow(rows[row], planes, &codes[row / kPanelRows][row % kPanelRows]);
       scale[row] = rounding.scale;
       norm[row] = rounding.norm + rounding.error;
       squared_norm[row] = rounding.squared_norm;

@@ -15,6 +15,9 @@ namespace kgserve {
 // A table is stored in panels of this many rows, so that one word has a bit for each.
 inline constexpr int kPanelRows = 64;
 
+// As many queries as share a pass over a panel with all their sums in registers.
+inline constexpr int kMaxProbes = 6;
+
 // The widest row whose integer dot product fits in 32 bits, rounded down to a power of two.
 inline constexpr int kMaxWidth = 1 << 16;
 
@@ -41,6 +44,9 @@ struct Rounding {
   float l1_error = 0;      // At least ‖x - x̂‖₁.
   float squared_norm = 0;  // ‖x‖²
 };
+
+// Writes the codes of a row of `planes` planes down its column of a panel, from `quads` on.
+Rounding QuantizeRow(ConstRow row, int planes, uint32_t* quads);
 
 // Each row e is approximated by ê = scale * (code - 128).
 //

@@ -1,15 +1,15 @@
 #include "core/kernels/scan.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/kernels/score.h"
 
-#define HWY_WANT_AVX3_DL  // AVX-512 with the 8-bit dot product, which only this kernel uses.
+#define HWY_WANT_AVX3_DL  // AVX-512 with the 8-bit dot product.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/kernels/scan.cc"
 #include "hwy/foreach_target.h"
 
+#include "core/kernels/quad_dots-inl.h"
 #include "core/kernels/terms-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -19,16 +19,6 @@ namespace {
 // Covers what underflow can take from a score, which no relative slack does.
 constexpr float kUnderflowSlack = 1e-30F;
 
-HWY_INLINE Ints SplatWord(const void* word) {
-  int32_t value = 0;
-  std::memcpy(&value, word, sizeof(value));
-  return hn::Set(kInts, value);
-}
-
-HWY_INLINE Ints LoadQuads(const uint32_t* quads) {
-  return hn::BitCast(kInts, hn::Load(kWords, quads));
-}
-
 // 256 plus the code at `position` in each lane's quad. Moving the code to the top of a float's
 // mantissa is cheaper than a conversion, which competes with the additions of a distance.
 HWY_INLINE Floats CodePlus256(Ints quads, int position) {
@@ -37,34 +27,6 @@ HWY_INLINE Floats CodePlus256(Ints quads, int position) {
       shift > 0 ? hn::ShiftLeftSame(quads, shift) : hn::ShiftRightSame(quads, -shift);
   return hn::BitCast(kFloats,
                      hn::OrAnd(hn::BitCast(kInts, Splat(256)), moved, hn::Set(kInts, 0xff << 15)));
-}
-
-// Adds to each lane the dot product of its quad and the query's. None of the forms can saturate.
-HWY_INLINE Ints AddQuadDot(Ints sum, Ints quads, const QuantizedQuery& query, size_t quad) {
-#if HWY_TARGET == HWY_AVX3_DL
-  // Highway 1.0 has no such operation, and its target string does not enable the intrinsic.
-  asm("vpdpbusd %2, %1, %0"
-      : "+v"(sum.raw)
-      : "v"(quads.raw), "v"(SplatWord(&query.codes[4 * quad]).raw));
-  return sum;
-#elif HWY_TARGET == HWY_SCALAR
-  for (int i = 0; i < 4; ++i) {
-    const Ints code = hn::And(hn::ShiftRightSame(quads, 8 * i), hn::Set(kInts, 0xff));
-    sum = sum + code * hn::Set(kInts, query.codes[4 * quad + i]);
-  }
-  return sum;
-#else
-  const hn::Repartition<int16_t, decltype(kInts)> halves;
-  const auto pair_dots = [&](Ints codes, const int16_t* pair) KG_SIMD {
-    Ints odd = hn::Zero(kInts);
-    const Ints even = hn::ReorderWidenMulAccumulate(
-        kInts, hn::BitCast(halves, hn::And(codes, hn::Set(kInts, 0x00ff00ff))),
-        hn::BitCast(halves, SplatWord(pair)), hn::Zero(kInts), odd);
-    return hn::RearrangeToOddPlusEven(even, odd);
-  };
-  return sum + (pair_dots(quads, &query.wide_codes[4 * quad]) +
-                pair_dots(hn::ShiftRight<8>(quads), &query.wide_codes[4 * quad + 2]));
-#endif
 }
 
 HWY_INLINE uint64_t MaskBits(hn::Mask<hn::ScalableTag<float>> mask) {
@@ -146,23 +108,11 @@ HWY_INLINE void ReportDots(const Ints* dots, const QuantizedTable& table, int pa
 template <int kProbes>
 HWY_NOINLINE void BoundByDots(const QuantizedTable& table, int panel, const Probe* probes,
                               PanelBounds* bounds) {
-  constexpr int kVectors = kLanes >= 16 ? 4 : kProbes <= 2 ? 2 : 1;
+  constexpr int kVectors = TileVectors(kProbes);
   for (size_t column = 0; column < kPanelRows; column += kVectors * kLanes) {
     Ints dots[kProbes][kVectors];
-    KG_UNROLL for (int i = 0; i < kProbes; ++i) {
-      // Takes back the 128 in each of the table's codes.
-      KG_UNROLL for (Ints& dot : dots[i]) dot = hn::Set(kInts, -128 * probes[i].query.code_sum);
-    }
-    const uint32_t* codes = &table.codes[panel][column];
-    for (int quad = 0; quad < table.quads_per_plane; ++quad, codes += kPanelRows) {
-      Ints quads[kVectors];
-      KG_UNROLL for (int v = 0; v < kVectors; ++v) quads[v] = LoadQuads(codes + v * kLanes);
-      KG_UNROLL for (int i = 0; i < kProbes; ++i) {
-        KG_UNROLL for (int v = 0; v < kVectors; ++v) {
-          dots[i][v] = AddQuadDot(dots[i][v], quads[v], probes[i].query, quad);
-        }
-      }
-    }
+    const auto query = [&](int i) -> const QuantizedQuery& { return probes[i].query; };
+    TileDots(&table.codes[panel][column], table.quads_per_plane, query, dots);
     KG_UNROLL for (int i = 0; i < kProbes; ++i) {
       ReportDots<kVectors>(dots[i], table, panel, column, probes[i], bounds[i]);
     }
@@ -259,16 +209,6 @@ void BoundExactly(const QuantizedTable& table, int panel, const Probe& probe, Pa
     reporter.Report(column, scores, scores);
   }
   reporter.Finish();
-}
-
-// Calls bound(count, first) over the probes, in groups whose size is one of kCounts.
-template <int... kCounts, typename Bound>
-HWY_INLINE void InGroups(int probes, const Bound& bound) {
-  int first = 0;
-  const auto take = [&](auto count) KG_SIMD {
-    for (; first + count <= probes; first += count) bound(count, first);
-  };
-  (take(std::integral_constant<int, kCounts>()), ...);
 }
 
 template <typename Term>

@@ -35,9 +35,6 @@ struct PanelBounds {
   uint64_t above_ceiling;  // Bit j: lower[j] > ceiling.
 };
 
-// As many probes as share a pass over a panel with all their sums in registers.
-inline constexpr int kMaxProbes = 6;
-
 // Fills bounds[i] for each of 1 to kMaxProbes probes.
 void BoundPanel(const QuantizedTable& table, int panel, std::span<const Probe> probes,
                 PanelBounds* bounds);

@@ -28,7 +28,11 @@ Predictor::Predictor(ModelFile file, ThreadPool& pool)
     : file_(std::move(file)),
       known_(file_.labels.entities.size(), file_.labels.relations.size(),
              {file_.train, file_.valid}, pool),
-      scorer_(*file_.model, file_.spec.reciprocal, file_.weights, pool) {}
+      scorer_(*file_.model, file_.spec.reciprocal, file_.weights, pool) {
+  file_.train = std::vector<Triple>();
+  file_.valid = std::vector<Triple>();
+  if (file_.index) scorer_.UseIndex(*file_.index);
+}
 
 absl::StatusOr<Scorer::TopKTask> Predictor::Resolve(const Request& request,
                                                     std::vector<int>& candidates) const {
@@ -50,10 +54,9 @@ absl::StatusOr<Scorer::TopKTask> Predictor::Resolve(const Request& request,
   std::ranges::sort(candidates);
   candidates.erase(std::unique(candidates.begin(), candidates.end()), candidates.end());
 
-  Filter filter;
-  if (!request.include_known) filter.excluded = known_.Answers(question);
-  if (!known_.HasSelfLoops(question.relation)) filter.also_excluded = question.anchor;
-  return Scorer::TopKTask{question, filter, request.k, candidates};
+  return Scorer::TopKTask{question,       FilterFor(question, known_, request.include_known),
+                          request.k,      candidates,
+                          request.search, request.effort};
 }
 
 absl::StatusOr<Triple> Predictor::Resolve(const LabelledTriple& triple) const {
@@ -64,9 +67,9 @@ absl::StatusOr<Triple> Predictor::Resolve(const LabelledTriple& triple) const {
   return ids;
 }
 
-std::vector<absl::StatusOr<std::vector<Predictor::Answer>>> Predictor::Predict(
+std::vector<absl::StatusOr<Predictor::Answers>> Predictor::Predict(
     std::span<const Request> requests) const {
-  std::vector<absl::StatusOr<std::vector<Answer>>> results(requests.size(), std::vector<Answer>());
+  std::vector<absl::StatusOr<Answers>> results(requests.size(), Answers());
   std::vector<std::vector<int>> candidates(requests.size());
   std::vector<Scorer::TopKTask> tasks;
   for (size_t i = 0; i < requests.size(); ++i) {
@@ -78,14 +81,15 @@ std::vector<absl::StatusOr<std::vector<Predictor::Answer>>> Predictor::Predict(
     }
   }
 
-  const std::vector<std::vector<Match>> matches = scorer_.TopK(tasks);
+  const std::vector<Ranking> rankings = scorer_.TopK(tasks);
   size_t task = 0;
   for (auto& result : results) {
     if (!result.ok()) continue;
     const std::span<const int> known = known_.Answers(tasks[task].question);
-    result->reserve(matches[task].size());
-    for (const auto [entity, score] : matches[task++]) {
-      result->push_back(
+    result->exact = rankings[task].exact;
+    result->best.reserve(rankings[task].matches.size());
+    for (const auto [entity, score] : rankings[task++].matches) {
+      result->best.push_back(
           {file_.labels.entities[entity], score, std::ranges::binary_search(known, entity)});
     }
   }

@@ -32,11 +32,17 @@ class Predictor {
     // Whatever this says, the entity asked about is left out unless the relation has self-loops.
     bool include_known = false;
     std::vector<std::string_view> candidates = {};  // Empty means all entities.
+    Search search = Search::kAuto;
+    float effort = 1;  // Multiplies the index's fitted effort.
   };
   struct Answer {
     std::string_view label;  // Lives as long as the predictor.
     float score;
     bool known;
+  };
+  struct Answers {
+    std::vector<Answer> best;
+    bool exact = true;
   };
   struct Verdict {
     float score;
@@ -47,10 +53,11 @@ class Predictor {
   static absl::StatusOr<std::unique_ptr<Predictor>> Load(const std::string& path, ThreadPool& pool);
   Predictor(ModelFile file, ThreadPool& pool);
 
+  // Without its facts, which are in known().
   const ModelFile& file() const { return file_; }
   const FactIndex& known() const { return known_; }
 
-  std::vector<absl::StatusOr<std::vector<Answer>>> Predict(std::span<const Request> requests) const;
+  std::vector<absl::StatusOr<Answers>> Predict(std::span<const Request> requests) const;
   std::vector<absl::StatusOr<Verdict>> Score(std::span<const LabelledTriple> triples) const;
 
  private:
@@ -59,9 +66,9 @@ class Predictor {
                                            std::vector<int>& candidates) const;
   absl::StatusOr<Triple> Resolve(const LabelledTriple& triple) const;
 
-  const ModelFile file_;
+  ModelFile file_;
   const FactIndex known_;
-  const Scorer scorer_;
+  Scorer scorer_;
 };
 
 }  // namespace kgserve

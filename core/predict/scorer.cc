@@ -16,20 +16,24 @@ constexpr int kSlice = 64;
 // Biases may take a quarter as much memory as the entity table, or this much if that is more.
 constexpr size_t kMinBiasBytes = 64 << 20;
 
-size_t BiasCapacity(const Matrix& entities) {
-  return std::max<size_t>({1, static_cast<size_t>(entities.cols()) / 4,
-                           kMinBiasBytes / sizeof(float) / entities.rows()});
-}
-
+// Searches that are run together, and for each the index of the task that it serves.
 template <typename Task>
-std::vector<Question> QuestionsOf(std::span<const Task> tasks) {
-  std::vector<Question> questions;
-  questions.reserve(tasks.size());
-  for (const Task& task : tasks) questions.push_back(task.question);
-  return questions;
-}
+struct Errands {
+  void Add(const Task& task, int owner) {
+    tasks.push_back(task);
+    owners.push_back(owner);
+  }
+
+  std::vector<Task> tasks;
+  std::vector<int> owners;
+};
 
 }  // namespace
+
+Filter FilterFor(const Question& question, const FactIndex& known, bool include_known) {
+  return {.excluded = include_known ? std::span<const int>() : known.Answers(question),
+          .also_excluded = known.HasSelfLoops(question.relation) ? kUnknown : question.anchor};
+}
 
 Scorer::Scorer(const Model& model, bool reciprocal, const Weights& weights, ThreadPool& pool)
     : model_(model),
@@ -42,29 +46,45 @@ Scorer::Scorer(const Model& model, bool reciprocal, const Weights& weights, Thre
       searched_((features_.rows() > 0 ? features_ : weights.entities).view()),
       search_(model.projection() != nullptr ? Metric::kDot : model.layout().metric, searched_,
               pool),
-      biases_(BiasCapacity(weights.entities)) {}
+      biases_(BiasCapacity()) {}
 
-std::vector<std::vector<Match>> Scorer::TopK(std::span<const TopKTask> tasks) const {
-  std::vector<std::vector<Match>> results(tasks.size());
+void Scorer::UseIndex(const Index& index) {
+  planner_.emplace(search_, approximate_.emplace(search_, index, pool_), index);
+  biases_.emplace(BiasCapacity());
+}
+
+std::vector<Ranking> Scorer::TopK(std::span<const TopKTask> tasks) const {
+  std::vector<Ranking> results(tasks.size());
   Encode(QuestionsOf(tasks), [&](std::span<const Query> queries, std::span<const int> indices) {
-    std::vector<ExactSearch::TopKTask> scans;
-    std::vector<int> scanned;
+    Errands<ExactSearch::TopKTask> scans;
+    Errands<ApproximateSearch::Task> probes;
     for (size_t i = 0; i < queries.size(); ++i) {
-      const TopKTask& task = tasks[indices[i]];
-      if (task.candidates.empty()) {
-        scans.push_back({queries[i], task.filter, task.k});
-        scanned.push_back(indices[i]);
-        continue;
+      const auto& [question, filter, k, candidates, search, scale] = tasks[indices[i]];
+      if (!candidates.empty()) {
+        std::vector<Match>& matches = results[indices[i]].matches;
+        for (const int entity : candidates) {
+          if (filter.Allows(entity)) matches.push_back({entity, 0});
+        }
+        search_.Score(queries[i], matches);
+        KeepBest(k, matches);
+      } else if (const std::optional<Effort> effort =
+                     planner_ ? planner_->Plan(question, filter, k, search, scale) : std::nullopt) {
+        probes.Add({queries[i], filter, k, *effort}, indices[i]);
+      } else {
+        scans.Add({queries[i], filter, k}, indices[i]);
       }
-      std::vector<Match>& matches = results[indices[i]];
-      for (const int entity : task.candidates) {
-        if (task.filter.Allows(entity)) matches.push_back({entity, 0});
-      }
-      search_.Score(queries[i], matches);
-      KeepBest(task.k, matches);
     }
-    std::vector<std::vector<Match>> found = search_.TopK(scans);
-    for (size_t i = 0; i < found.size(); ++i) results[scanned[i]] = std::move(found[i]);
+    if (!probes.tasks.empty()) {
+      std::vector<std::vector<Match>> found = approximate_->TopK(probes.tasks);
+      for (size_t i = 0; i < found.size(); ++i) {
+        const auto& [query, filter, k, effort] = probes.tasks[i];
+        // Lists that were too short must not shorten the answer.
+        if (std::ssize(found[i]) < k) scans.Add({query, filter, k}, probes.owners[i]);
+        results[probes.owners[i]] = {std::move(found[i]), false};
+      }
+    }
+    std::vector<std::vector<Match>> found = search_.TopK(scans.tasks);
+    for (size_t i = 0; i < found.size(); ++i) results[scans.owners[i]] = {std::move(found[i])};
   });
   return results;
 }
@@ -100,6 +120,13 @@ DirectedRelation Scorer::RelationOf(const Question& question) const {
   return Direct(question, reciprocal_, weights_.relations.rows());
 }
 
+size_t Scorer::BiasCapacity() const {
+  const size_t values =
+      std::max<size_t>(weights_.entities.values().size() / 4, kMinBiasBytes / sizeof(float));
+  // An index keeps a second copy of each bias, with gaps.
+  return std::max<size_t>(1, values / weights_.entities.rows() / (approximate_ ? 3 : 1));
+}
+
 void Scorer::Encode(std::span<const Question> questions, Consumer consume) const {
   // In relation order, so that an encoder does a relation's share of the work once.
   std::vector<int> order(questions.size());
@@ -117,8 +144,8 @@ void Scorer::Encode(std::span<const Question> questions, Consumer consume) const
       const DirectedRelation relation = RelationOf(questions[i]);
       if (projected &&
           (queries.empty() || relation != RelationOf(questions[rest[queries.size() - 1]]))) {
-        if (biases.size() == BiasCapacity(weights_.entities)) break;
-        biases.push_back(biases_.Get(relation, [&] { return ProjectedBias(relation); }));
+        if (biases.size() == BiasCapacity()) break;
+        biases.push_back(biases_->Get(relation, [&] { return ProjectedBias(relation); }));
       }
       queries.emplace_back().bias = projected ? biases.back()->data() : nullptr;
     }
@@ -171,6 +198,7 @@ Buffer<float> Scorer::ProjectedBias(DirectedRelation relation) const {
     model_.projection()->Project(run, entities.Rows(first, count), projected.view());
     for (int i = 0; i < count; ++i) bias[first + i] = -Dot(projected[i], projected[i]);
   });
+  if (approximate_) approximate_->AppendBiases(bias);
   return bias;
 }
 

@@ -1,16 +1,33 @@
 #ifndef KGSERVE_CORE_PREDICT_SCORER_H_
 #define KGSERVE_CORE_PREDICT_SCORER_H_
 
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "core/base/thread_pool.h"
-#include "core/graph/triple.h"
+#include "core/graph/fact_index.h"
 #include "core/models/model.h"
 #include "core/predict/bias_cache.h"
-#include "core/search/exact_search.h"
+#include "core/search/planner.h"
 
 namespace kgserve {
+
+struct Ranking {
+  std::vector<Match> matches;  // Best first.
+  bool exact = true;
+};
+
+// The filter of a served query. The anchor may be an answer only if the relation has self-loops.
+Filter FilterFor(const Question& question, const FactIndex& known, bool include_known);
+
+template <typename Task>
+std::vector<Question> QuestionsOf(std::span<const Task> tasks) {
+  std::vector<Question> questions;
+  questions.reserve(tasks.size());
+  for (const Task& task : tasks) questions.push_back(task.question);
+  return questions;
+}
 
 // Answers questions about ids by joining a model's encoder to a search of its entity table. Both
 // the server and the evaluator go through it, so what is measured is what is served. Thread-safe.
@@ -21,6 +38,8 @@ class Scorer {
     Filter filter;
     int k;
     std::span<const int> candidates = {};  // Distinct. Empty means all entities.
+    Search search = Search::kExact;
+    float effort = 1;  // Multiplies the index's fitted effort.
   };
   struct RankTask {
     Question question;
@@ -31,18 +50,28 @@ class Scorer {
   // The arguments must outlive the scorer, unchanged.
   Scorer(const Model& model, bool reciprocal, const Weights& weights, ThreadPool& pool);
 
+  // Not thread-safe. `index` must outlive the scorer, and only its efforts and findings may change.
+  void UseIndex(const Index& index);
+
+  const ExactSearch& exact() const { return search_; }
+  // These two need an index.
+  const ApproximateSearch& approximate() const { return *approximate_; }
+  const Planner& planner() const { return *planner_; }
+
   // Each returns one result for each input, in order.
-  std::vector<std::vector<Match>> TopK(std::span<const TopKTask> tasks) const;
+  std::vector<Ranking> TopK(std::span<const TopKTask> tasks) const;
   std::vector<Standing> Rank(std::span<const RankTask> tasks) const;
   // The score that each triple's tail has as an answer to (head, relation, ?).
   std::vector<float> Score(std::span<const Triple> triples) const;
 
- private:
   // Takes some of the queries, and for each the index of the question that it encodes.
   using Consumer = absl::FunctionRef<void(std::span<const Query>, std::span<const int>)>;
-
-  DirectedRelation RelationOf(const Question& question) const;
+  // Shows `consume` each question's query once.
   void Encode(std::span<const Question> questions, Consumer consume) const;
+
+ private:
+  DirectedRelation RelationOf(const Question& question) const;
+  size_t BiasCapacity() const;
   void EncodeSlice(std::span<const Question> questions, std::span<const int> indices,
                    MatrixView vectors, std::span<Query> queries) const;
   Buffer<float> ProjectedBias(DirectedRelation relation) const;
@@ -54,7 +83,9 @@ class Scorer {
   const Matrix features_;  // Of a projection that has them.
   const ConstMatrixView searched_;
   const ExactSearch search_;
-  mutable BiasCache biases_;
+  std::optional<ApproximateSearch> approximate_;
+  std::optional<Planner> planner_;
+  mutable std::optional<BiasCache> biases_;
 };
 
 }  // namespace kgserve

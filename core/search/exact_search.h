@@ -31,6 +31,9 @@ class ExactSearch {
   // `rows` and `pool` must outlive the search.
   ExactSearch(Metric metric, ConstMatrixView rows, ThreadPool& pool);
 
+  Metric metric() const { return table_.metric; }
+  ConstMatrixView rows() const { return table_.rows; }
+
   // For each task, its best k entities in order, or as many as its filter allows.
   std::vector<std::vector<Match>> TopK(std::span<const TopKTask> tasks) const;
 

@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/models/registry.h"
+#include "core/store/index_tensors.h"
 #include "core/store/tensor_file.h"
 
 namespace kgserve {
@@ -33,16 +34,8 @@ bool AllWithin(const Matrix& matrix, float limit, ThreadPool& pool) {
 void AddLabels(const std::string& name, const Vocabulary& vocabulary,
                std::vector<Tensor>& tensors) {
   const auto& [text, offsets] = vocabulary.packed();
-  tensors.push_back(
-      {name + ".text", DataType::kU8, {std::ssize(text)}, std::as_bytes(std::span(text))});
-  tensors.push_back({name + ".offsets",
-                     DataType::kI64,
-                     {std::ssize(offsets)},
-                     std::as_bytes(std::span(offsets))});
-}
-
-Tensor FactTensor(std::string name, std::span<const Triple> facts) {
-  return {std::move(name), DataType::kI32, {std::ssize(facts), 3}, std::as_bytes(facts)};
+  tensors.push_back(TensorOf(name + ".text", DataType::kU8, text));
+  tensors.push_back(TensorOf(name + ".offsets", DataType::kI64, offsets));
 }
 
 absl::StatusOr<Vocabulary> ReadLabels(const TensorFileReader& reader, const std::string& name) {
@@ -104,7 +97,7 @@ absl::Status ReadModel(const std::string& path, ThreadPool& pool, ModelFile& fil
   KG_RETURN_IF_ERROR(reader.Read("dense", 1, layout.dense_size, weights.dense));
   KG_RETURN_IF_ERROR(reader.Read("statistics", 1, layout.statistics_size, weights.statistics));
   if (!IsSound(weights, pool)) return DataLoss("some weights are NaN or beyond {:g}", kMaxWeight);
-  return absl::OkStatus();
+  return ReadIndex(reader, file);
 }
 
 }  // namespace
@@ -117,18 +110,21 @@ bool IsSound(const Weights& weights, ThreadPool& pool) {
 }
 
 absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& path) {
-  std::vector<Tensor> tensors = {
-      TensorOf("entities", file.weights.entities), TensorOf("relations", file.weights.relations),
-      TensorOf("dense", file.weights.dense),       TensorOf("statistics", file.weights.statistics),
-      FactTensor("facts.train", file.train),       FactTensor("facts.valid", file.valid)};
+  std::vector<Tensor> tensors = {TensorOf("entities", file.weights.entities),
+                                 TensorOf("relations", file.weights.relations),
+                                 TensorOf("dense", file.weights.dense),
+                                 TensorOf("statistics", file.weights.statistics),
+                                 TensorOf("facts.train", DataType::kI32, file.train),
+                                 TensorOf("facts.valid", DataType::kI32, file.valid)};
   AddLabels("entity_labels", file.labels.entities, tensors);
   AddLabels("relation_labels", file.labels.relations, tensors);
-  const Metadata metadata = {{"format", kFormat},
-                             {"format_version", std::to_string(kFormatVersion)},
-                             {"model", nlohmann::json(file.spec).dump()},
-                             {"settings", file.settings},
-                             {"choices", file.choices},
-                             {"metrics", file.metrics}};
+  Metadata metadata = {{"format", kFormat},
+                       {"format_version", std::to_string(kFormatVersion)},
+                       {"model", nlohmann::json(file.spec).dump()},
+                       {"settings", file.settings},
+                       {"choices", file.choices},
+                       {"metrics", file.metrics}};
+  if (file.index) AddIndex(*file.index, metadata, tensors);
   return WriteTensorFile(path, metadata, std::move(tensors));
 }
 

@@ -4,6 +4,7 @@
 #define KGSERVE_CORE_STORE_MODEL_FILE_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "core/graph/triple.h"
 #include "core/graph/vocabulary.h"
 #include "core/models/model.h"
+#include "core/store/index.h"
 
 namespace kgserve {
 
@@ -32,6 +34,7 @@ struct ModelFile {
   Labels labels;
   std::vector<Triple> train;
   std::vector<Triple> valid;  // Known facts that came from a validation file.
+  std::optional<Index> index = {};
   // JSON objects that record how the model was made. Serving does not interpret them.
   std::string settings = "{}";
   std::string choices = "{}";  // The settings that did not come from defaults.

@@ -36,6 +36,15 @@ inline Tensor TensorOf(std::string name, const Matrix& matrix) {
           std::as_bytes(matrix.values())};
 }
 
+// Items of several values each are the rows of a matrix.
+template <typename T>
+Tensor TensorOf(std::string name, DataType type, const std::vector<T>& items) {
+  const size_t value_size = type == DataType::kI64 ? 8 : (type == DataType::kU8 ? 1 : 4);
+  std::vector<int64_t> shape = {std::ssize(items)};
+  if (sizeof(T) > value_size) shape.push_back(sizeof(T) / value_size);
+  return {std::move(name), type, shape, std::as_bytes(std::span(items))};
+}
+
 // Replaces `path` atomically. Returns the digest: a short hash of the whole content.
 absl::StatusOr<std::string> WriteTensorFile(const std::string& path, const Metadata& metadata,
                                             std::vector<Tensor> tensors);
@@ -49,6 +58,8 @@ class TensorFileReader {
   const std::string& digest() const { return digest_; }
   // Empty if absent.
   std::string metadata(const std::string& key) const;
+
+  bool Has(const std::string& name) const { return entries_.contains(name); }
 
   // Reads a tensor of any length into a vector of whole elements.
   template <typename T>

@@ -42,9 +42,9 @@ TEST_P(ServedModel, AnswersBothSidesByItsFormula) {
         want.push_back(PlainScore(predictor.file(), questions[i], entity));
       }
       std::ranges::sort(want, std::greater());
-      ASSERT_EQ(results[i]->size(), 12);
+      ASSERT_EQ(results[i]->best.size(), 12);
       for (int rank = 0; rank < 12; ++rank) {
-        const auto [label, score, known] = (*results[i])[rank];
+        const auto [label, score, known] = results[i]->best[rank];
         ASSERT_NEAR(score, want[rank], Tolerance(score));
         ASSERT_NEAR(score, PlainScore(predictor.file(), questions[i], entities.Find(label)),
                     Tolerance(score));
@@ -57,8 +57,8 @@ TEST_P(ServedModel, ScoreIsWhatTheTailQueryGives) {
   const Predictor predictor(RandomModel(SmallSpec(GetParam(), true), ClubGraph(90, 3, 5)), pool_);
   const auto results =
       predictor.Predict({{{.pattern = {"e4", "r1", ""}, .k = 100, .include_known = true}}});
-  ASSERT_EQ(results[0]->size(), 89);
-  for (const auto [label, score, known] : *results[0]) {
+  ASSERT_EQ(results[0]->best.size(), 89);
+  for (const auto [label, score, known] : results[0]->best) {
     const Predictor::Verdict verdict = *predictor.Score({{{"e4", "r1", label}}})[0];
     EXPECT_EQ(verdict.score, score);
     EXPECT_EQ(verdict.known, known);
@@ -80,7 +80,7 @@ class Filters : public testing::Test {
   std::vector<std::string> Ask(const Predictor::Request& request) {
     std::vector<std::string> labels;
     const auto results = predictor_.Predict({&request, 1});
-    for (const Predictor::Answer& answer : *results[0]) {
+    for (const Predictor::Answer& answer : results[0]->best) {
       labels.push_back(fmt::format("{}{}", answer.label, answer.known ? "*" : ""));
     }
     return labels;
@@ -115,7 +115,7 @@ TEST_F(Filters, ABadItemFailsAlone) {
                                             {.pattern = {"e0", "r0", ""}, .k = -1}}});
   EXPECT_TRUE(FailsWith(results[0], StatusCode::kNotFound, "unknown head 'Atlantis'"));
   EXPECT_TRUE(FailsWith(results[1], StatusCode::kNotFound, "unknown relation 'likes'"));
-  EXPECT_EQ(results[2]->size(), 2);
+  EXPECT_EQ(results[2]->best.size(), 2);
   EXPECT_TRUE(FailsWith(results[3], StatusCode::kNotFound, "unknown candidate 'e9'"));
   EXPECT_TRUE(FailsWith(results[4], StatusCode::kInvalidArgument, "either the head or the tail"));
   EXPECT_TRUE(FailsWith(results[5], StatusCode::kInvalidArgument, "k must be positive"));

@@ -1,0 +1,26 @@
+#ifndef KGSERVE_TRAINER_INDEX_BUILDER_H_
+#define KGSERVE_TRAINER_INDEX_BUILDER_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/store/model_file.h"
+#include "trainer/progress.h"
+
+namespace kgserve {
+
+inline constexpr float kDefaultRecall = 0.98F;
+
+// Builds an index of the model, and fits its effort to `recall` on questions drawn from the model's
+// facts. The same model gives the same index, on any number of threads.
+absl::StatusOr<Index> BuildIndex(const ModelFile& file, float recall, ThreadPool& pool);
+
+// Gives the model an index if its table is large enough to gain, and `recall` is below 1.
+absl::Status IndexIfLarge(ModelFile& file, float recall, ThreadPool& pool, Progress& progress);
+
+// One line on what the index is good for.
+std::string Describe(const Index& index);
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_TRAINER_INDEX_BUILDER_H_

@@ -6,6 +6,7 @@
 //   kgbench problem MODEL QUERIES OUT     those queries and their answers, as tensors
 //   kgbench grpc ADDRESS QUERIES          the same through a daemon
 //   kgbench empty                         serves calls that do no work, until it is stopped
+//   kgbench read FILE                     reads triples, and prints nothing
 //   kgbench train TRAIN [KEY=VALUE...]    optimiser steps
 //   kgbench product                       oneDNN's bare rate, in the type that training uses
 
@@ -53,7 +54,8 @@ void Require(const absl::Status& status) {
 
 // The tail and the head query of each triple, shuffled.
 std::vector<Predictor::Request> RequestsOf(const Graph& graph) {
-  const auto& [entities, relations] = graph.labels;
+  const Vocabulary& entities = graph.labels.entities;
+  const Vocabulary& relations = graph.labels.relations;
   std::vector<Predictor::Request> requests;
   for (const auto [head, relation, tail] : graph.triples) {
     requests.push_back(
@@ -128,7 +130,8 @@ absl::Status Approximate(const std::string& model, const std::string& queries, b
   KG_ASSIGN_OR_RETURN(const std::unique_ptr<Predictor> predictor, Predictor::Load(model, pool));
   KG_ASSIGN_OR_RETURN(const Graph graph, ReadGraph(queries));
   std::vector<Predictor::Request> requests = RequestsOf(graph);
-  for (Predictor::Request& request : requests) request.include_known = curve;
+  for (Predictor::Request& request : requests)
+    std::tie(request.include_known, request.confidence) = std::pair(curve, !curve);
   const auto truth = predictor->Predict(requests);
   const std::vector few(requests.begin(), requests.begin() + 2 * kBatch);
   nlohmann::json report = {{"exact", Measure(*predictor, few, truth, Search::kExact, 1)}};
@@ -278,6 +281,7 @@ absl::Status Dispatch(std::span<const std::string> args) {
   if (args.size() == 3 && args[0] == "search") return Exact(args[1], args[2]);
   if (args.size() == 3 && (args[0] == "curve" || args[0] == "recall"))
     return Approximate(args[1], args[2], args[0] == "curve");
+  if (args.size() == 2 && args[0] == "read") return ReadGraph(args[1]).status();
   if (args.size() == 1 && args[0] == "empty") return ServeEmptyCalls();
   if (args.size() == 4 && args[0] == "problem") return Problem(args[1], args[2], args[3]);
   if (args.size() == 3 && args[0] == "grpc") return Grpc(args[1], args[2]);

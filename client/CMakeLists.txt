@@ -1,5 +1,6 @@
 add_library(kgserve_client client.cc load.cc)
 target_link_libraries(kgserve_client PUBLIC kgserve_proto absl::statusor)
 
-add_executable(kgctl kgctl.cc output.cc)
-target_link_libraries(kgctl PRIVATE kgserve_client kgserve_core CLI11::CLI11)
+# For --local, kgctl holds the service too.
+add_executable(kgctl commands.cc kgctl.cc output.cc table.cc)
+target_link_libraries(kgctl PRIVATE kgserve_client kgserve_server CLI11::CLI11)

@@ -31,10 +31,12 @@ struct Client::Connection {
     Response response;
     const grpc::Status status = ((*stub).*method)(&context, request, &response);
     if (status.ok()) return response;
-    const std::string prefix =
-        status.error_code() == grpc::UNAVAILABLE ? "no answer from " + address + ": " : "";
-    return absl::Status(static_cast<absl::StatusCode>(status.error_code()),
-                        prefix + status.error_message());
+    return Explain(status);
+  }
+
+  absl::Status Explain(const grpc::Status& status) const {
+    if (status.error_code() != grpc::UNAVAILABLE) return ToStatus(status);
+    return absl::UnavailableError("no answer from " + address + ": " + status.error_message());
   }
 
   void Prepare(grpc::ClientContext& context) const {
@@ -49,6 +51,10 @@ struct Client::Connection {
 
 Client::Client(const std::string& address, std::chrono::milliseconds timeout)
     : connection_(std::make_shared<Connection>(Connection{address, timeout})) {}
+
+Client::Client(std::shared_ptr<grpc::Channel> channel, std::chrono::milliseconds timeout)
+    : connection_(
+          std::make_shared<Connection>(Connection{"the server", timeout, std::move(channel)})) {}
 
 std::shared_ptr<grpc::Channel> Client::channel() const { return connection_->channel; }
 
@@ -70,6 +76,33 @@ absl::StatusOr<v1::BatchPredictResponse> Client::BatchPredict(
 
 absl::StatusOr<v1::ScoreResponse> Client::Score(const v1::ScoreRequest& request) const {
   return connection_->Call(&Stub::Score, request);
+}
+
+absl::StatusOr<v1::SimilarResponse> Client::Similar(const v1::SimilarRequest& request) const {
+  return connection_->Call(&Stub::Similar, request);
+}
+
+absl::StatusOr<v1::GetEmbeddingsResponse> Client::GetEmbeddings(
+    const v1::GetEmbeddingsRequest& request) const {
+  return connection_->Call(&Stub::GetEmbeddings, request);
+}
+
+absl::StatusOr<v1::LookupResponse> Client::Lookup(const v1::LookupRequest& request) const {
+  return connection_->Call(&Stub::Lookup, request);
+}
+
+absl::Status Client::Discover(
+    const v1::DiscoverRequest& request,
+    const std::function<absl::Status(const v1::DiscoverResponse&)>& take) const {
+  grpc::ClientContext context;
+  const auto stream = connection_->stub->Discover(&context, request);
+  absl::Status status;
+  for (v1::DiscoverResponse response; stream->Read(&response);) {
+    if (status.ok()) status = take(response);
+    if (!status.ok()) context.TryCancel();
+  }
+  status.Update(connection_->Explain(stream->Finish()));
+  return status;
 }
 
 absl::StatusOr<v1::ListModelsResponse> Client::ListModels() const {

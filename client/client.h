@@ -10,6 +10,7 @@
 #define KGSERVE_CLIENT_CLIENT_H_
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -32,11 +33,22 @@ class Client {
   explicit Client(const std::string& address,
                   std::chrono::milliseconds timeout = std::chrono::minutes(1));
 
+  explicit Client(std::shared_ptr<grpc::Channel> channel,
+                  std::chrono::milliseconds timeout = std::chrono::minutes(1));
+
   absl::StatusOr<v1::PredictResponse> Predict(const v1::PredictRequest& request) const;
   absl::StatusOr<v1::BatchPredictResponse> BatchPredict(
       const v1::BatchPredictRequest& request) const;
   absl::StatusOr<v1::ScoreResponse> Score(const v1::ScoreRequest& request) const;
+  absl::StatusOr<v1::SimilarResponse> Similar(const v1::SimilarRequest& request) const;
+  absl::StatusOr<v1::GetEmbeddingsResponse> GetEmbeddings(
+      const v1::GetEmbeddingsRequest& request) const;
+  absl::StatusOr<v1::LookupResponse> Lookup(const v1::LookupRequest& request) const;
   absl::StatusOr<v1::ListModelsResponse> ListModels() const;
+  // Shows `take` each message. If that fails, the call is cancelled. It has no timeout, since its
+  // time grows with the graph.
+  absl::Status Discover(const v1::DiscoverRequest& request,
+                        const std::function<absl::Status(const v1::DiscoverResponse&)>& take) const;
 
   // For calls through a stub of one's own: the connection, and what each call needs.
   std::shared_ptr<grpc::Channel> channel() const;

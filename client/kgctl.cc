@@ -2,158 +2,220 @@
 #include <map>
 #include <span>
 
-#include "client/client.h"
-#include "client/output.h"
+#include "cli/read_flags.h"
+#include "client/commands.h"
 #include "core/base/program.h"
-#include "core/base/random.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/graph/triple_reader.h"
+#include "server/server.h"
 
 namespace kgserve {
 namespace {
 
-struct Options {
+using Run = absl::Status (*)(const Client&, const Options&);
+
+struct Invocation {
   std::string server = "127.0.0.1:50051";
-  std::string model;
-  bool json = false;
-  std::string head;
-  std::string relation;
-  std::string tail;
-  int k = 10;
-  bool include_known = false;
-  std::string search = "auto";
-  float effort = 1;
-  std::string file;
-  LoadPlan load;
+  std::string local;
+  double timeout = 60;
+  Options options;
+  Run run = nullptr;
 };
 
-const std::map<std::string, v1::Search>& SearchModes() {
-  static const std::map<std::string, v1::Search> kModes = {{"auto", v1::SEARCH_AUTO},
-                                                           {"exact", v1::SEARCH_EXACT},
-                                                           {"approximate", v1::SEARCH_APPROXIMATE}};
-  return kModes;
-}
-
-template <typename Response>
-absl::Status Print(const absl::StatusOr<Response>& response, const Options& options) {
-  KG_RETURN_IF_ERROR(response.status());
-  KG_ASSIGN_OR_RETURN(const std::string text, options.json ? AsJson(*response) : AsText(*response));
-  fmt::print("{}", text);
-  return absl::OkStatus();
-}
-
-v1::PredictRequest RequestFor(std::string_view head, std::string_view relation,
-                              std::string_view tail, const Options& options) {
-  v1::PredictRequest request;
-  request.set_model(options.model);
-  if (head != "?") request.set_head(head.data(), head.size());
-  request.set_relation(relation.data(), relation.size());
-  if (tail != "?") request.set_tail(tail.data(), tail.size());
-  request.set_k(options.k);
-  request.set_include_known(options.include_known);
-  request.set_search(SearchModes().at(options.search));
-  request.set_effort(options.effort);
-  return request;
-}
-
-absl::Status Bench(const Client& client, const Options& options) {
-  KG_ASSIGN_OR_RETURN(const Graph graph, ReadGraph(options.file));
-  const auto& [entities, relations] = graph.labels;
-  std::vector<v1::PredictRequest> requests;
-  for (const auto [head, relation, tail] : graph.triples) {
-    requests.push_back(RequestFor(entities[head], relations[relation], "?", options));
-    requests.push_back(RequestFor("?", relations[relation], entities[tail], options));
+// Declares one command's flags.
+class Command {
+ public:
+  Command(CLI::App& app, const std::string& name, const std::string& help, Run run,
+          Invocation& call)
+      : flags_(*app.add_subcommand(name, help)),
+        options_(call.options),
+        query_(call.options.query) {
+    flags_.callback([&call, run] { call.run = run; });
+    flags_.add_option("--server", call.server, "Where kgserve listens")
+        ->type_name("HOST:PORT")
+        ->capture_default_str();
+    flags_.add_option("--local", call.local, "Answer from this model file, with no server")
+        ->type_name("M.kge")
+        ->excludes("--server");
+    flags_.add_option("--model", *query_.mutable_model(), "Needed if several are served")
+        ->type_name("NAME");
+    flags_.add_option("--timeout", call.timeout, "Seconds that a call may take")
+        ->check(CLI::Range(0.001, 1e6))
+        ->capture_default_str();
+    flags_.add_flag_callback(
+        "--json", [&call] { call.options.style = Style::kJson; }, "Print each response as JSON");
+    flags_
+        .add_flag_callback(
+            "--csv", [&call] { call.options.style = Style::kCsv; }, "Print CSV")
+        ->excludes("--json");
   }
-  Rng(0).Shuffle(requests);
-  KG_RETURN_IF_ERROR(client.ListModels().status());  // Connects before the clock starts.
-  const LoadReport report = GenerateLoad(client, requests, options.load);
-  if (report.answered == 0) return report.first_failure;
-  fmt::print("{}", options.json ? AsJson(report) : AsText(report));
-  return absl::OkStatus();
-}
 
-absl::Status Predict(const Client& client, const Options& options) {
-  if ((options.head == "?") == (options.tail == "?")) {
-    return InvalidArgument("write '?', in quotes, for either the head or the tail");
+  CLI::App& flags() { return flags_; }
+
+  // Each label is an option of its own, since CLI11 would split one in brackets if it were in a
+  // list.
+  Command& Takes(std::initializer_list<const char*> names, const std::string& help,
+                 const std::string& file_help) {
+    CLI::Option* file =
+        flags_.add_option("--file", options_.file, file_help + "; - for standard input")
+            ->type_name("FILE");
+    const auto take = [&options = options_](const std::string& label) {
+      options.arguments.push_back(label);
+    };
+    for (const char* name : names)
+      flags_.add_option_function<std::string>(name, take, help)->excludes(file);
+    flags_.footer("Put -- before the labels if one of them begins with a dash.");
+    return *this;
   }
-  return Print(client.Predict(RequestFor(options.head, options.relation, options.tail, options)),
-               options);
-}
 
-absl::Status Score(const Client& client, const Options& options) {
-  v1::ScoreRequest request;
-  request.set_model(options.model);
-  v1::Triple& triple = *request.add_triples();
-  triple.set_head(options.head);
-  triple.set_relation(options.relation);
-  triple.set_tail(options.tail);
-  const absl::StatusOr<v1::ScoreResponse> response = client.Score(request);
-  KG_RETURN_IF_ERROR(response.status());
-  for (const v1::ScoreResponse::Result& result : response->results()) {
-    KG_RETURN_IF_ERROR(ToStatus(result.error()));
+  Command& Triples(const std::string& help, const std::string& file_help) {
+    AddReadFlags(flags_, options_.read);
+    return Takes({"HEAD", "RELATION", "TAIL"}, help, file_help);
   }
-  return Print(response, options);
+
+  Command& Labels(const char* what, const std::string& help) {
+    flags_.add_option("--encoding", options_.read.encoding, "Of --file; UTF-8 unless told");
+    return Takes({what}, help, "Several, one a line");
+  }
+
+  Command& Count(const std::string& help) {
+    flags_
+        .add_option_function<int>(
+            "-k", [&query = query_](int k) { query.set_k(k); }, help)
+        ->check(CLI::PositiveNumber);
+    return *this;
+  }
+
+  Command& Kinds() {
+    return OneOf<v1::Kind>(
+        "--kind",
+        {{"entity", v1::KIND_ENTITY}, {"relation", v1::KIND_RELATION}, {"type", v1::KIND_TYPE}},
+        [&options = options_](v1::Kind kind) { options.kind = kind; }, "entity unless told");
+  }
+
+  Command& Type() {
+    flags_.add_option("--type", *query_.mutable_type(), "Only entities of this type")
+        ->type_name("TYPE");
+    return *this;
+  }
+
+  Command& Searches() {
+    Switch("--exclude-linked", &v1::PredictRequest::set_exclude_linked,
+           "Leave out pairs that any known fact links");
+    return OneOf<v1::Search>(
+        "--search",
+        {{"auto", v1::SEARCH_AUTO},
+         {"exact", v1::SEARCH_EXACT},
+         {"approximate", v1::SEARCH_APPROXIMATE}},
+        [&query = query_](v1::Search search) { query.set_search(search); }, "auto unless told");
+  }
+
+  Command& Queries() {
+    Count("How many answers; 10 unless told").Type().Searches();
+    Switch("--include-known", &v1::PredictRequest::set_include_known,
+           "Keep facts that the model was given");
+    Switch("--seen-only", &v1::PredictRequest::set_seen_only,
+           "Only entities already seen on that side of the relation");
+    Switch("--omit-confidence", &v1::PredictRequest::set_omit_confidence,
+           "Saves a second search where there is a restriction");
+    flags_
+        .add_option_function<float>(
+            "--effort", [&query = query_](float effort) { query.set_effort(effort); },
+            "Multiplies the index's effort")
+        ->check(CLI::PositiveNumber);
+    return *this;
+  }
+
+ private:
+  void Switch(const std::string& flag, void (v1::PredictRequest::*set)(bool),
+              const std::string& help) {
+    flags_.add_flag_callback(
+        flag, [&query = query_, set] { (query.*set)(true); }, help);
+  }
+
+  template <typename T>
+  Command& OneOf(const std::string& flag, const std::map<std::string, T>& values,
+                 std::function<void(T)> set, const std::string& help) {
+    flags_
+        .add_option_function<std::string>(
+            flag, [=](const std::string& name) { set(values.at(name)); }, help)
+        ->check(CLI::IsMember(values));
+    return *this;
+  }
+
+  CLI::App& flags_;
+  Options& options_;
+  v1::PredictRequest& query_;
+};
+
+void AddCommands(CLI::App& app, Invocation& call) {
+  Options& options = call.options;
+  Command(app, "predict", "The best heads, tails or relations", RunPredict, call)
+      .Triples("A label, or '?' for the one to predict",
+               "Queries, as a file of triples with ? or nothing for one part")
+      .Queries()
+      .flags()
+      .add_option("--candidates", options.candidates_file, "Only these answers, one a line")
+      ->type_name("FILE");
+  Command(app, "score", "How plausible a triple is", RunScore, call).Triples("", "Triples");
+  Command(app, "discover", "The most confident missing facts", RunDiscover, call)
+      .Labels("RELATION", "All unless told")
+      .Count("How many facts; 100 unless told")
+      .Searches()
+      .flags()
+      .add_option("--min-confidence", options.min_confidence)
+      ->check(CLI::Range(0.0, 1.0));
+  Command(app, "similar", "The entities most like one", RunSimilar, call)
+      .Labels("ENTITY", "")
+      .Count("How many; 10 unless told")
+      .Type();
+  Command(app, "lookup", "Labels, from the start of a label or name", RunLookup, call)
+      .Labels("PREFIX", "In any case")
+      .Count("How many; 10 unless told")
+      .Kinds();
+  Command(app, "embeddings", "The vectors of entities or relations", RunEmbeddings, call)
+      .Labels("LABEL", "")
+      .Kinds();
+  Command(app, "models", "The models being served", RunModels, call).flags();
+
+  CLI::App& bench =
+      Command(app, "bench", "Throughput and latency under load", RunBench, call).Queries().flags();
+  bench
+      .add_option("--file", options.file,
+                  "Queries, or triples to ask from both sides; otherwise the commonest labels")
+      ->type_name("FILE");
+  AddReadFlags(bench, options.read);
+  bench.option_defaults()->always_capture_default();
+  bench.add_option("--seconds", options.load.seconds, "How long")->check(CLI::Range(0.01, 3600.0));
+  bench.add_option("--rate", options.load.rate, "Calls a second; 0 starts each when another ends")
+      ->check(CLI::Range(0.0, 1e6));
+  bench.add_option("--in-flight", options.load.in_flight, "The most calls open at once")
+      ->check(CLI::Range(1, 10'000));
 }
 
-CLI::App* AddCommand(CLI::App& app, const std::string& name, const std::string& help,
-                     Options& options) {
-  CLI::App* command = app.add_subcommand(name, help);
-  command->add_option("--server", options.server, "Where kgserve listens")
-      ->type_name("HOST:PORT")
-      ->capture_default_str();
-  command->add_flag("--json", options.json, "Print the response as JSON");
-  return command;
-}
-
-void AddTriple(CLI::App& command, Options& options) {
-  command.add_option("HEAD", options.head)->required();
-  command.add_option("RELATION", options.relation)->required();
-  command.add_option("TAIL", options.tail)->required();
-  command.add_option("--model", options.model, "Needed if several are served")->type_name("NAME");
-  command.footer("Put -- before the labels if one of them begins with a dash.");
+absl::Status Invoke(const Invocation& call) {
+  const auto timeout =
+      std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(call.timeout));
+  if (call.local.empty()) return call.run(Client(call.server, timeout), call.options);
+  ThreadPool pool(AvailableCpus(), ThreadPool::Driver::kTasks);
+  KG_ASSIGN_OR_RETURN(const ModelSet models, ModelSet::Load({&call.local, 1}, pool));
+  const std::unique_ptr<Server> server = Server::StartInProcess(models, pool);
+  return call.run(Client(server->channel(), timeout), call.options);
 }
 
 int Main(int argc, char** argv) {
-  CLI::App app("Queries a kgserve daemon.", "kgctl");
+  CLI::App app("Queries a kgserve daemon, or a model file.", "kgctl");
   app.require_subcommand(1);
   app.set_version_flag("--version", KGSERVE_VERSION);
-  Options options;
-
-  CLI::App* predict =
-      AddCommand(app, "predict", "The best heads or tails; write '?' for that one", options);
-  AddTriple(*predict, options);
-  CLI::App* bench = AddCommand(app, "bench", "Measure the daemon under load", options);
-  bench->add_option("--file", options.file, "Triples, each asked from both sides")->required();
-  bench->add_option("--model", options.model, "Needed if several are served")->type_name("NAME");
-  bench->add_option("--seconds", options.load.seconds)->check(CLI::Range(0.01, 3600.0));
-  bench->add_option("--rate", options.load.rate)->check(CLI::Range(0.0, 1e6));
-  bench->add_option("--in-flight", options.load.in_flight)->check(CLI::Range(1, 10'000));
-  for (CLI::App* command : {predict, bench}) {
-    command->add_option("-k", options.k, "How many answers")
-        ->check(CLI::Range(1, std::numeric_limits<int>::max()))
-        ->capture_default_str();
-    command->add_flag("--include-known", options.include_known,
-                      "Keep facts that the model was given");
-    command->add_option("--search", options.search)
-        ->check(CLI::IsMember(SearchModes()))
-        ->capture_default_str();
-    command->add_option("--effort", options.effort, "Multiplies the index's effort");
-  }
-  CLI::App* score = AddCommand(app, "score", "The score of a triple", options);
-  AddTriple(*score, options);
-  AddCommand(app, "models", "The models being served", options);
+  Invocation call;
+  AddCommands(app, call);
   CLI11_PARSE(app, argc, argv);
 
   return RunProgram("kgctl", [&] {
     for (const std::string_view argument : std::span(argv + 1, argc - 1)) {
       if (!IsUtf8(argument)) return InvalidArgument("{} is not UTF-8", Quoted(argument));
     }
-    const Client client(options.server);
-    if (predict->parsed()) return Predict(client, options);
-    if (bench->parsed()) return Bench(client, options);
-    if (score->parsed()) return Score(client, options);
-    return Print(client.ListModels(), options);
+    return Invoke(call);
   });
 }
 

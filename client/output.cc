@@ -2,78 +2,276 @@
 
 #include <google/protobuf/util/json_util.h>
 
-#include <algorithm>
 #include <cmath>
+#include <stdexcept>
 
+#include "client/table.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 
 namespace kgserve {
+namespace {
 
-absl::StatusOr<std::string> AsJson(const google::protobuf::Message& message) {
+using Links = google::protobuf::RepeatedPtrField<v1::Link>;
+
+std::string AsJson(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
   options.always_print_primitive_fields = true;
   options.preserve_proto_field_names = true;
   std::string json;
   const auto status = google::protobuf::util::MessageToJsonString(message, &json, options);
-  if (!status.ok()) return absl::InternalError(status.ToString());
+  if (!status.ok()) throw std::runtime_error(status.ToString());
   return json + "\n";
 }
 
-std::string AsJson(const LoadReport& report) {
-  return fmt::format(
-      R"({{"per_second":{:.1f},"p50_ms":{:.4f},"p99_ms":{:.4f},"answered":{},"exact":{},"failed":{},"dropped":{}}}{})",
-      static_cast<double>(report.answered) / report.seconds, 1e3 * report.p50, 1e3 * report.p99,
-      report.answered, report.exact, report.failed, report.dropped, '\n');
+std::string AsJson(const absl::Status& status) {
+  v1::BatchPredictResponse::Result result;
+  result.mutable_error()->set_code(status.raw_code());
+  result.mutable_error()->set_message(std::string{MessageOf(status)});
+  return AsJson(result);
 }
 
-std::string AsText(const LoadReport& report) {
-  std::string text = fmt::format(
-      "{} calls a second; p50 {:.3f} ms, p99 {:.3f} ms\n{} answered, {} of them exactly\n",
-      WithCommas(std::llround(static_cast<double>(report.answered) / report.seconds)),
-      1e3 * report.p50, 1e3 * report.p99, WithCommas(report.answered), WithCommas(report.exact));
-  if (report.failed > 0)
-    text += fmt::format("{} failed, the first with: {}\n", WithCommas(report.failed),
-                        Printable(MessageOf(report.first_failure)));
-  if (report.dropped > 0)
-    text += fmt::format("{} were not sent, since --in-flight calls were still open\n",
-                        WithCommas(report.dropped));
+Output Of(const Table& table, Style style, std::string_view title = "") {
+  if (style == Style::kCsv) return {table.CsvHeader(), table.CsvRows()};
+  return {.body = title.empty() ? table.AsText()
+                                : fmt::format("{}\n{}\n", Printable(title), table.AsText())};
+}
+
+std::string Joined(const Links& links) {
+  std::string text;
+  for (const v1::Link& link : links)
+    text += fmt::format("{}{}{}", text.empty() ? "" : "; ", link.relation(),
+                        link.reversed() ? " (reversed)" : "");
   return text;
+}
+
+std::string Named(const std::string& label, const std::string& name) {
+  return name.empty() || name == label ? label : fmt::format("{} [{}]", name, label);
+}
+
+std::string_view YesOrNo(bool value) { return value ? "true" : "false"; }
+
+template <typename Message>
+std::optional<float> ConfidenceOf(const Message& message) {
+  return message.has_confidence() ? std::optional(message.confidence()) : std::nullopt;
 }
 
 std::string AsText(const v1::PredictResponse& response) {
-  std::string text = fmt::format("{:>4}  {:>9}  {}\n", "rank", "score", "answer");
-  int rank = 0;
-  for (const v1::Prediction& prediction : response.predictions()) {
-    text += fmt::format("{:>4}  {:>9.4f}  {}{}\n", ++rank, prediction.score(),
-                        Printable(prediction.label()), prediction.known() ? "  (known)" : "");
+  Table table({"#rank", "#score", "#confidence", "answer", "already linked by"});
+  for (int rank = 0; const v1::Prediction& answer : response.predictions()) {
+    table.Count(++rank).Number(answer.score(), 4).Number(ConfidenceOf(answer), 2);
+    table.Text(Named(answer.label(), answer.name()) + (answer.known() ? "  (known)" : ""));
+    table.Text(Joined(answer.links()));
   }
-  return response.exact() ? text : text + "(approximate)\n";
+  return table.AsText() + (response.exact() ? "" : "(approximate)\n");
 }
 
-std::string AsText(const v1::ScoreResponse& response) {
-  std::string text;
-  for (const v1::ScoreResponse::Result& result : response.results()) {
-    text += fmt::format("{:.4f}{}\n", result.score(), result.known() ? "  (known)" : "");
-  }
-  return text;
-}
-
-std::string AsText(const v1::ListModelsResponse& response) {
-  size_t width = 4;
-  for (const v1::ModelInfo& info : response.models()) width = std::max(width, info.name().size());
-  const auto row = [&](std::string_view name, const auto&... cells) {
-    return fmt::format("{0:<{1}}  {2:<12}  {3:<8}  {4:>5}  {5:>11}  {6:>9}  {7:>13}\n", name, width,
-                       cells...);
+// A query with no answer has one row all the same.
+void AddRows(const v1::PredictRequest& query, const v1::BatchPredictResponse::Result& result,
+             int64_t number, Table& table) {
+  const auto begin_row = [&](const std::string& answer) -> Table& {
+    table.Count(number);
+    for (const std::string* part : {&query.head(), &query.relation(), &query.tail()})
+      table.Text(part->empty() ? answer : *part);
+    return table;
   };
-  std::string text = row("name", "version", "model", "dim", "entities", "relations", "triples");
-  for (const v1::ModelInfo& info : response.models()) {
-    text +=
-        row(Printable(info.name()), Printable(info.version()), Printable(info.model()), info.dim(),
-            WithCommas(info.entities()), WithCommas(info.relations()), WithCommas(info.triples()));
+  for (int rank = 0; const v1::Prediction& answer : result.response().predictions()) {
+    begin_row(answer.label())
+        .Text(answer.name())
+        .Count(++rank)
+        .Number(answer.score(), 4)
+        .Number(ConfidenceOf(answer), 2);
+    table.Text(YesOrNo(answer.known()))
+        .Text(Joined(answer.links()))
+        .Text(YesOrNo(result.response().exact()))
+        .Text("");
   }
-  return text;
+  if (result.response().predictions_size() > 0) return;
+  begin_row("").Text("").Text("").Text("").Text("").Text("").Text("").Text("").Text(
+      result.error().message());
+}
+
+}  // namespace
+
+Output Render(const v1::BatchPredictRequest& request, const v1::BatchPredictResponse& response,
+              Place place) {
+  Table table({"#query", "head", "relation", "tail", "name", "#rank", "#score", "#confidence",
+               "known", "links", "exact", "error"});
+  Output output;
+  for (int i = 0; i < response.results_size(); ++i) {
+    const v1::PredictRequest& query = request.requests(i);
+    const v1::BatchPredictResponse::Result& result = response.results(i);
+    output.failures += result.has_error() ? 1 : 0;
+    if (place.style == Style::kCsv) {
+      AddRows(query, result, place.first + i, table);
+    } else if (place.style == Style::kJson) {
+      output.body += result.has_error() ? AsJson(result) : AsJson(result.response());
+    } else if (place.alone) {
+      output.body += AsText(result.response());
+    } else {
+      const auto shown = [](const std::string& part) {
+        return part.empty() ? "?" : Printable(part);
+      };
+      output.body += fmt::format("({}, {}, {})\n{}\n", shown(query.head()), shown(query.relation()),
+                                 shown(query.tail()),
+                                 result.has_error() ? Printable(result.error().message()) + "\n"
+                                                    : AsText(result.response()));
+    }
+  }
+  if (place.style != Style::kCsv) return output;
+  return {table.CsvHeader(), table.CsvRows(), output.failures};
+}
+
+Output Render(const v1::ScoreRequest& request, const v1::ScoreResponse& response, Place place) {
+  Table table(
+      {"head", "relation", "tail", "#score", "#plausibility", "plausible", "known", "error"});
+  Output output;
+  v1::ScoreResponse one;
+  one.set_model_version(response.model_version());
+  one.add_results();
+  for (int i = 0; i < response.results_size(); ++i) {
+    const v1::Triple& triple = request.triples(i);
+    const v1::ScoreResponse::Result& result = response.results(i);
+    const bool failed = result.has_error();
+    output.failures += failed ? 1 : 0;
+    if (place.style == Style::kCsv) {
+      table.Text(triple.head()).Text(triple.relation()).Text(triple.tail());
+      table.Number(failed ? std::nullopt : std::optional(result.score()), 4);
+      table.Number(result.has_plausibility() ? std::optional(result.plausibility()) : std::nullopt,
+                   2);
+      table.Text(result.has_plausible() ? YesOrNo(result.plausible()) : "");
+      table.Text(failed ? "" : YesOrNo(result.known())).Text(result.error().message());
+    } else if (place.style == Style::kJson) {
+      *one.mutable_results(0) = result;
+      output.body += AsJson(one);
+    } else {
+      std::string line = failed ? result.error().message() : fmt::format("{:.4f}", result.score());
+      if (result.has_plausibility())
+        line += fmt::format("  {} ({:.2f})", result.plausible() ? "plausible" : "implausible",
+                            result.plausibility());
+      if (result.known()) line += "  (known)";
+      if (!place.alone)
+        line =
+            fmt::format("({}, {}, {})  {}", triple.head(), triple.relation(), triple.tail(), line);
+      output.body += Printable(line) + "\n";
+    }
+  }
+  if (place.style != Style::kCsv) return output;
+  return {table.CsvHeader(), table.CsvRows(), output.failures};
+}
+
+Output Render(const v1::SimilarRequest& request,
+              const absl::StatusOr<v1::SimilarResponse>& response, Place place) {
+  const int64_t failures = response.ok() ? 0 : 1;
+  if (place.style == Style::kJson)
+    return {"", response.ok() ? AsJson(*response) : AsJson(response.status()), failures};
+  const std::string_view entity =
+      place.style == Style::kCsv ? request.entity() : std::string_view();
+  Table table({"entity", "#rank", "#score", "label", "name", "error"});
+  if (!response.ok())
+    table.Text(entity).Text("").Text("").Text("").Text("").Text(MessageOf(response.status()));
+  for (int i = 0; response.ok() && i < response->neighbours_size(); ++i) {
+    const v1::SimilarResponse::Neighbour& neighbour = response->neighbours(i);
+    table.Text(entity)
+        .Count(i + 1)
+        .Number(neighbour.score(), 4)
+        .Text(neighbour.label())
+        .Text(neighbour.name())
+        .Text("");
+  }
+  Output output = Of(table, place.style, place.alone ? "" : request.entity());
+  output.failures = failures;
+  return output;
+}
+
+Output Render(const v1::LookupRequest& request, const v1::LookupResponse& response, Place place) {
+  if (place.style == Style::kJson) return {.body = AsJson(response)};
+  const std::string_view prefix =
+      place.style == Style::kCsv ? request.prefix() : std::string_view();
+  Table table({"prefix", "label", "name", "#size", "types"});
+  for (const v1::LookupResponse::Entry& entry : response.entries())
+    table.Text(prefix)
+        .Text(entry.label())
+        .Text(entry.name())
+        .Count(entry.size())
+        .Text(fmt::format("{}", fmt::join(entry.types(), "; ")));
+  if (response.entries().empty() && place.style == Style::kCsv)
+    table.Text(prefix).Text("").Text("").Text("").Text("");
+  return Of(table, place.style, place.alone ? "" : request.prefix());
+}
+
+Output Render(const v1::GetEmbeddingsRequest& /*request*/,
+              const v1::GetEmbeddingsResponse& response, Place place) {
+  if (place.style == Style::kJson) return {.body = AsJson(response)};
+  std::vector<std::string> columns = {"label"};
+  for (int i = 0; i < response.embeddings(0).values_size(); ++i)
+    columns.push_back(fmt::format("#{}", i));
+  Table table(std::move(columns));
+  for (const v1::GetEmbeddingsResponse::Embedding& embedding : response.embeddings()) {
+    table.Text(embedding.label());
+    for (const float value : embedding.values()) table.Number(value, 4);
+  }
+  return Of(table, place.style);
+}
+
+Output Render(const v1::DiscoverResponse& response, Place place) {
+  if (place.style == Style::kJson) return {.body = AsJson(response)};
+  const bool csv = place.style == Style::kCsv;
+  Table table({"#rank", "#confidence", "head", "relation", "tail", "head_name", "relation_name",
+               "tail_name", "#score", csv ? "links" : "already linked by"});
+  for (int64_t rank = place.first; const v1::DiscoverResponse::Fact& fact : response.facts()) {
+    const v1::Triple& labels = fact.triple();
+    const v1::Triple& names = fact.names();
+    table.Count(rank++).Number(ConfidenceOf(fact), 2);
+    if (csv) {
+      table.Text(labels.head()).Text(labels.relation()).Text(labels.tail());
+      table.Text(names.head()).Text(names.relation()).Text(names.tail()).Number(fact.score(), 4);
+    } else {
+      table.Text(Named(labels.head(), names.head()))
+          .Text(Named(labels.relation(), names.relation()))
+          .Text(Named(labels.tail(), names.tail()));
+      table.Text("").Text("").Text("").Text("");
+    }
+    table.Text(Joined(fact.links()));
+  }
+  return Of(table, place.style);
+}
+
+Output Render(const v1::ListModelsResponse& response, Style style) {
+  if (style == Style::kJson) return {.body = AsJson(response)};
+  Table table({"name", "version", "model", "#dim", "#entities", "#relations", "#triples",
+               "calibrated", "#index_recall"});
+  for (const v1::ModelInfo& info : response.models()) {
+    table.Text(info.name()).Text(info.version()).Text(info.model()).Count(info.dim());
+    table.Count(info.entities())
+        .Count(info.relations())
+        .Count(info.triples())
+        .Text(YesOrNo(info.calibrated()));
+    table.Number(info.has_index() ? std::optional(info.index().target_recall()) : std::nullopt, 3);
+  }
+  return Of(table, style);
+}
+
+Output Render(const LoadReport& report, Style style) {
+  const std::array<std::pair<std::string, double>, 7> figures = {
+      {{"per_second", std::round(static_cast<double>(report.answered) / report.seconds)},
+       {"p50_ms", std::round(1e6 * report.p50) / 1e3},
+       {"p99_ms", std::round(1e6 * report.p99) / 1e3},
+       {"answered", report.answered},
+       {"exact", report.exact},
+       {"failed", report.failed},
+       {"dropped", report.dropped}}};
+  std::vector<std::string> columns;
+  std::vector<std::string> members;
+  for (const auto& [name, value] : figures) {
+    columns.push_back("#" + name);
+    members.push_back(fmt::format("\"{}\":{}", name, value));
+  }
+  if (style == Style::kJson) return {.body = fmt::format("{{{}}}\n", fmt::join(members, ","))};
+  Table table(std::move(columns));
+  for (const auto& [name, value] : figures) table.Text(fmt::format("{}", value));
+  return Of(table, style);
 }
 
 }  // namespace kgserve

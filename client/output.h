@@ -5,21 +5,41 @@
 
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "client/load.h"
 #include "kgserve/v1/link_prediction.pb.h"
 
 namespace kgserve {
 
-// One line, with the proto's field names, and with fields that are false or zero.
-absl::StatusOr<std::string> AsJson(const google::protobuf::Message& message);
+enum class Style {
+  kText,
+  kJson,  // A message a line, with the proto's field names, and with fields that are false or zero.
+  kCsv,
+};
 
-std::string AsJson(const LoadReport& report);
+struct Output {
+  std::string header = {};  // Of CSV: printed once, however many outputs follow it.
+  std::string body = {};
+  int64_t failures = 0;  // The items that have an error for an answer.
+};
 
-std::string AsText(const LoadReport& report);
-std::string AsText(const v1::PredictResponse& response);
-std::string AsText(const v1::ScoreResponse& response);
-std::string AsText(const v1::ListModelsResponse& response);
+// Where a response stands among those of one command.
+struct Place {
+  Style style;
+  bool alone = true;  // If not, text says what each answer is to.
+  int64_t first = 1;  // The number of its first item.
+};
+
+Output Render(const v1::BatchPredictRequest& request, const v1::BatchPredictResponse& response,
+              Place place);
+Output Render(const v1::ScoreRequest& request, const v1::ScoreResponse& response, Place place);
+Output Render(const v1::SimilarRequest& request,
+              const absl::StatusOr<v1::SimilarResponse>& response, Place place);
+Output Render(const v1::LookupRequest& request, const v1::LookupResponse& response, Place place);
+Output Render(const v1::GetEmbeddingsRequest& request, const v1::GetEmbeddingsResponse& response,
+              Place place);
+Output Render(const v1::DiscoverResponse& response, Place place);
+Output Render(const v1::ListModelsResponse& response, Style style);
+Output Render(const LoadReport& report, Style style);
 
 }  // namespace kgserve
 

@@ -9,7 +9,7 @@ add_library(kgserve_core ${sources})
 target_link_libraries(kgserve_core
   PUBLIC kgserve_base absl::flat_hash_map absl::flat_hash_set
   PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
-          PkgConfig::xxhash ZLIB::ZLIB)
+          PkgConfig::serd PkgConfig::xxhash ZLIB::ZLIB ICU::uc csv)
 # Register tiles are arrays of vectors, which rules out the targets whose vectors have no fixed size.
 target_compile_definitions(kgserve_core PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")

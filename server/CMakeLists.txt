@@ -1,4 +1,4 @@
-add_library(kgserve_server handlers.cc model_set.cc server.cc)
+add_library(kgserve_server discover.cc handlers.cc messages.cc model_set.cc server.cc)
 target_link_libraries(kgserve_server
   PUBLIC kgserve_core kgserve_proto
   PRIVATE gRPC::grpc++_reflection)

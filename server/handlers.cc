@@ -9,19 +9,11 @@
 namespace kgserve {
 namespace {
 
-absl::Status CheckLimit(std::string_view what, int64_t value, int64_t limit) {
-  if (value <= limit) return absl::OkStatus();
-  return InvalidArgument("{} is {}, and the limit is {}", what, WithCommas(value),
-                         WithCommas(limit));
-}
-
 int KOf(const v1::PredictRequest& request) { return request.k() == 0 ? kDefaultK : request.k(); }
 
 absl::StatusOr<const Predictor*> Admit(const ModelSet& models, const v1::PredictRequest& request) {
   KG_RETURN_IF_ERROR(CheckLimit("k", request.k(), kMaxK));
-  if (!v1::Search_IsValid(request.search())) {
-    return InvalidArgument("there is no search mode {}", static_cast<int>(request.search()));
-  }
+  KG_RETURN_IF_ERROR(SearchOf(request.search()).status());
   if (!(request.effort() >= 0 && request.effort() <= kMaxEffort)) {
     return InvalidArgument("effort is {}, and must be from 0 to {}", request.effort(), kMaxEffort);
   }
@@ -37,20 +29,27 @@ void PredictWith(const Predictor& predictor, std::span<PredictCall* const> calls
                         .k = KOf(request),
                         .include_known = request.include_known(),
                         .candidates = {request.candidates().begin(), request.candidates().end()},
-                        .search = std::array{Search::kAuto, Search::kExact,
-                                             Search::kApproximate}[request.search()],
-                        .effort = request.effort() == 0 ? 1 : request.effort()});
+                        .type = request.type(),
+                        .seen_only = request.seen_only(),
+                        .exclude_linked = request.exclude_linked(),
+                        .search = *SearchOf(request.search()),
+                        .effort = request.effort() == 0 ? 1 : request.effort(),
+                        .confidence = !request.omit_confidence()});
   }
   const auto results = predictor.Predict(requests);
   for (size_t i = 0; i < calls.size(); ++i) {
     calls[i]->status = results[i].status();
     if (!results[i].ok()) continue;
     v1::PredictResponse& response = *calls[i]->response;
-    for (const auto& [label, score, known] : results[i]->best) {
+    response.mutable_predictions()->Reserve(static_cast<int>(results[i]->best.size()));
+    for (const Predictor::Answer& answer : results[i]->best) {
       v1::Prediction& prediction = *response.add_predictions();
-      prediction.set_label(label.data(), label.size());
-      prediction.set_score(score);
-      prediction.set_known(known);
+      prediction.set_label(answer.label.data(), answer.label.size());
+      if (!answer.name.empty()) prediction.set_name(answer.name.data(), answer.name.size());
+      prediction.set_score(answer.score);
+      prediction.set_known(answer.known);
+      if (answer.confidence) prediction.set_confidence(*answer.confidence);
+      AddLinks(answer.links, predictor, *prediction.mutable_links());
     }
     response.set_model_version(predictor.file().version);
     response.set_exact(results[i]->exact);
@@ -72,6 +71,18 @@ void Describe(const Index& index, const Vocabulary& relations, v1::IndexInfo& in
     effort.set_work(index.findings[number].work);
     effort.set_used_by_auto(index.Pays(number));
   }
+}
+
+absl::StatusOr<Kind> KindOf(v1::Kind kind) {
+  if (!v1::Kind_IsValid(kind))
+    return InvalidArgument("there is no kind {}", static_cast<int>(kind));
+  return std::array{Kind::kEntity, Kind::kRelation, Kind::kType}[kind];
+}
+
+template <typename Message>
+void SetLabel(const Predictor& predictor, Kind kind, int id, Message& message) {
+  message.set_label(std::string(predictor.directory().Label(kind, id)));
+  message.set_name(std::string(predictor.directory().Name(kind, id)));
 }
 
 void SetError(const absl::Status& status, v1::Error& error) {
@@ -126,9 +137,67 @@ absl::Status Handle(const ModelSet& models, const v1::ScoreRequest& request,
     if (verdict.ok()) {
       result.set_score(verdict->score);
       result.set_known(verdict->known);
+      if (!verdict->plausibility) continue;
+      result.set_plausibility(*verdict->plausibility);
+      result.set_plausible(verdict->plausible());
     } else {
       SetError(verdict.status(), *result.mutable_error());
     }
+  }
+  response.set_model_version(predictor->file().version);
+  return absl::OkStatus();
+}
+
+absl::Status Handle(const ModelSet& models, const v1::SimilarRequest& request,
+                    v1::SimilarResponse& response) {
+  KG_ASSIGN_OR_RETURN(const int k, CountOf("k", request.k(), kDefaultK, kMaxK));
+  KG_ASSIGN_OR_RETURN(const Predictor* predictor, models.Find(request.model()));
+  KG_ASSIGN_OR_RETURN(const std::vector<Match> matches,
+                      predictor->Similar(request.entity(), k, request.type()));
+  for (const auto [entity, score] : matches) {
+    v1::SimilarResponse::Neighbour& neighbour = *response.add_neighbours();
+    SetLabel(*predictor, Kind::kEntity, entity, neighbour);
+    neighbour.set_score(score);
+  }
+  response.set_model_version(predictor->file().version);
+  return absl::OkStatus();
+}
+
+absl::Status Handle(const ModelSet& models, const v1::GetEmbeddingsRequest& request,
+                    v1::GetEmbeddingsResponse& response) {
+  KG_ASSIGN_OR_RETURN(const Kind kind, KindOf(request.kind()));
+  if (kind == Kind::kType) return InvalidArgument("types have no vectors");
+  KG_ASSIGN_OR_RETURN(const Predictor* predictor, models.Find(request.model()));
+  const Weights& weights = predictor->file().weights;
+  const Matrix& table = kind == Kind::kEntity ? weights.entities : weights.relations;
+  KG_RETURN_IF_ERROR(CheckLimit("the number of labels", request.labels_size(), kMaxBatchItems));
+  KG_RETURN_IF_ERROR(CheckLimit("the number of values",
+                                int64_t{request.labels_size()} * table.cols(), kMaxValues));
+  Directory::Resolver resolver(predictor->directory());
+  for (const std::string& label : request.labels()) {
+    KG_ASSIGN_OR_RETURN(const int id,
+                        resolver.Find(kind, kind == Kind::kEntity ? "entity" : "relation", label));
+    v1::GetEmbeddingsResponse::Embedding& embedding = *response.add_embeddings();
+    embedding.set_label(label);
+    embedding.mutable_values()->Add(table[id].begin(), table[id].end());
+  }
+  response.set_model_version(predictor->file().version);
+  return absl::OkStatus();
+}
+
+absl::Status Handle(const ModelSet& models, const v1::LookupRequest& request,
+                    v1::LookupResponse& response) {
+  KG_ASSIGN_OR_RETURN(const Kind kind, KindOf(request.kind()));
+  KG_ASSIGN_OR_RETURN(const int limit, CountOf("limit", request.limit(), kDefaultK, kMaxLookups));
+  KG_ASSIGN_OR_RETURN(const Predictor* predictor, models.Find(request.model()));
+  const Directory& directory = predictor->directory();
+  for (const int id : directory.Lookup(kind, request.prefix(), limit)) {
+    v1::LookupResponse::Entry& entry = *response.add_entries();
+    SetLabel(*predictor, kind, id, entry);
+    entry.set_size(directory.Size(kind, id));
+    if (kind != Kind::kEntity) continue;
+    for (const Typing& typing : directory.TypesOf(id))
+      entry.add_types(std::string(directory.Label(Kind::kType, typing.type)));
   }
   response.set_model_version(predictor->file().version);
   return absl::OkStatus();
@@ -146,6 +215,8 @@ absl::Status Handle(const ModelSet& models, const v1::ListModelsRequest& /*reque
     info.set_entities(file.labels.entities.size());
     info.set_relations(file.labels.relations.size());
     info.set_triples(predictor->known().size());
+    info.set_calibrated(file.calibration.plausibility.rows() > 0);
+    info.set_types(file.labels.types.size());
     if (file.index) Describe(*file.index, file.labels.relations, *info.mutable_index());
   }
   return absl::OkStatus();

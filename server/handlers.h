@@ -8,16 +8,10 @@
 
 #include "absl/status/status.h"
 #include "kgserve/v1/link_prediction.pb.h"
+#include "server/messages.h"
 #include "server/model_set.h"
 
 namespace kgserve {
-
-inline constexpr int kDefaultK = 10;
-inline constexpr int kMaxK = 100'000;
-inline constexpr float kMaxEffort = 1000;
-inline constexpr int kMaxBatchItems = 100'000;
-inline constexpr int kMaxBatchAnswers = 1'000'000;
-inline constexpr int kMaxRequestBytes = 64 << 20;
 
 struct PredictCall {
   const v1::PredictRequest* request;
@@ -32,6 +26,12 @@ absl::Status Handle(const ModelSet& models, const v1::BatchPredictRequest& reque
                     v1::BatchPredictResponse& response);
 absl::Status Handle(const ModelSet& models, const v1::ScoreRequest& request,
                     v1::ScoreResponse& response);
+absl::Status Handle(const ModelSet& models, const v1::SimilarRequest& request,
+                    v1::SimilarResponse& response);
+absl::Status Handle(const ModelSet& models, const v1::GetEmbeddingsRequest& request,
+                    v1::GetEmbeddingsResponse& response);
+absl::Status Handle(const ModelSet& models, const v1::LookupRequest& request,
+                    v1::LookupResponse& response);
 absl::Status Handle(const ModelSet& models, const v1::ListModelsRequest& request,
                     v1::ListModelsResponse& response);
 

@@ -11,6 +11,7 @@
 #include "core/base/text.h"
 #include "kgserve/v1/link_prediction.grpc.pb.h"
 #include "server/batcher.h"
+#include "server/discover.h"
 #include "server/handlers.h"
 
 namespace kgserve {
@@ -22,7 +23,8 @@ using Reactor = grpc::ServerUnaryReactor;
 constexpr size_t kMaxSharedCalls = 256;
 constexpr auto kShutdownGrace = std::chrono::seconds(5);
 
-void Finish(Reactor& reactor, const absl::Status& status) {
+template <typename AnyReactor>
+void Finish(AnyReactor& reactor, const absl::Status& status) {
   // The two libraries number their codes alike.
   reactor.Finish(
       {static_cast<grpc::StatusCode>(status.raw_code()), std::string{MessageOf(status)}});
@@ -34,6 +36,38 @@ bool FinishIfAbandoned(const Context& context, Reactor& reactor) {
   reactor.Finish(grpc::Status::CANCELLED);
   return true;
 }
+
+// Each step is a task of its own, so other calls get their turns, and a cancelled call soon ends.
+class DiscoverReactor : public grpc::ServerWriteReactor<v1::DiscoverResponse> {
+ public:
+  DiscoverReactor(const ModelSet& models, const v1::DiscoverRequest& request,
+                  const Context& context, ThreadPool& pool)
+      : context_(context), pool_(pool) {
+    pool.Schedule([this, &models, &request] {
+      const absl::Status status = call_.Start(models, request);
+      status.ok() ? Advance() : kgserve::Finish(*this, status);
+    });
+  }
+
+  void OnWriteDone(bool ok) override { ok ? Continue() : Finish(grpc::Status::CANCELLED); }
+  void OnDone() override { delete this; }
+
+ private:
+  void Continue() {
+    pool_.Schedule([this] { Advance(); });
+  }
+
+  void Advance() {
+    if (context_.IsCancelled()) return Finish(grpc::Status::CANCELLED);
+    if (call_.Step()) return Continue();
+    call_.Next(response_) ? StartWrite(&response_) : Finish(grpc::Status::OK);
+  }
+
+  const Context& context_;
+  ThreadPool& pool_;
+  DiscoverCall call_;
+  v1::DiscoverResponse response_;
+};
 
 // gRPC's threads only queue the calls; the pool does the work.
 class Service : public v1::LinkPrediction::CallbackService {
@@ -56,6 +90,22 @@ class Service : public v1::LinkPrediction::CallbackService {
   }
   Reactor* Score(Context* context, const v1::ScoreRequest* request,
                  v1::ScoreResponse* response) override {
+    return Schedule(context, request, response);
+  }
+  grpc::ServerWriteReactor<v1::DiscoverResponse>* Discover(
+      Context* context, const v1::DiscoverRequest* request) override {
+    return new DiscoverReactor(models_, *request, *context, pool_);
+  }
+  Reactor* Similar(Context* context, const v1::SimilarRequest* request,
+                   v1::SimilarResponse* response) override {
+    return Schedule(context, request, response);
+  }
+  Reactor* GetEmbeddings(Context* context, const v1::GetEmbeddingsRequest* request,
+                         v1::GetEmbeddingsResponse* response) override {
+    return Schedule(context, request, response);
+  }
+  Reactor* Lookup(Context* context, const v1::LookupRequest* request,
+                  v1::LookupResponse* response) override {
     return Schedule(context, request, response);
   }
   Reactor* ListModels(Context* context, const v1::ListModelsRequest* request,
@@ -117,16 +167,13 @@ class GrpcServer : public Server {
       return InvalidArgument("cannot listen on {}: want HOST:PORT", Quoted(address));
     }
 
-    grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     int port = 0;
     builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
     // Otherwise a second server would silently share the port, and take some of the calls.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-    builder.RegisterService(&service_);
-    server_ = builder.BuildAndStart();
+    Build(builder);
     if (server_ == nullptr) {
       return absl::UnavailableError(fmt::format(
           "cannot listen on {}: the port is taken, or the address is not this machine's", address));
@@ -135,6 +182,19 @@ class GrpcServer : public Server {
                                                        true);
     address_ = fmt::format("{}:{}", address.substr(0, colon), port);
     return absl::OkStatus();
+  }
+
+  void Build(grpc::ServerBuilder& builder) {
+    grpc::EnableDefaultHealthCheckService(true);
+    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+    builder.RegisterService(&service_);
+    server_ = builder.BuildAndStart();
+  }
+
+  std::shared_ptr<grpc::Channel> channel() override {
+    grpc::ChannelArguments arguments;
+    arguments.SetMaxReceiveMessageSize(-1);
+    return server_->InProcessChannel(arguments);
   }
 
   const std::string& address() const override { return address_; }
@@ -146,6 +206,13 @@ class GrpcServer : public Server {
 };
 
 }  // namespace
+
+std::unique_ptr<Server> Server::StartInProcess(const ModelSet& models, ThreadPool& pool) {
+  auto server = std::make_unique<GrpcServer>(models, pool);
+  grpc::ServerBuilder builder;
+  server->Build(builder);
+  return server;
+}
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::string& address,
                                                       const ModelSet& models, ThreadPool& pool) {

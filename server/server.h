@@ -8,6 +8,10 @@
 #include "core/base/thread_pool.h"
 #include "server/model_set.h"
 
+namespace grpc {
+class Channel;
+}  // namespace grpc
+
 namespace kgserve {
 
 // Serves LinkPrediction, health and reflection over gRPC, until it is destroyed. Calls in flight
@@ -18,7 +22,11 @@ class Server {
   // be driven by tasks. It and `models` must outlive the server.
   static absl::StatusOr<std::unique_ptr<Server>> Start(const std::string& address,
                                                        const ModelSet& models, ThreadPool& pool);
+  // The same with no port: the only way in is channel().
+  static std::unique_ptr<Server> StartInProcess(const ModelSet& models, ThreadPool& pool);
   virtual ~Server() = default;
+
+  virtual std::shared_ptr<grpc::Channel> channel() = 0;
 
   // With the port that was taken.
   virtual const std::string& address() const = 0;

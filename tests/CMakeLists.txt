@@ -3,6 +3,14 @@ find_package(GTest REQUIRED)
 add_library(kgserve_test_support support.cc)
 target_link_libraries(kgserve_test_support PUBLIC kgserve_core GTest::gmock GTest::gtest_main PRIVATE hwy::hwy)
 
+# Other builds compile it too, so that it cannot fall behind.
+add_library(kgserve_fuzz_target OBJECT fuzz_readers.cc)
+target_link_libraries(kgserve_fuzz_target PUBLIC kgserve_core)
+if(KGSERVE_FUZZ)
+  add_executable(fuzz_readers)
+  target_link_libraries(fuzz_readers PRIVATE kgserve_fuzz_target -fsanitize=fuzzer)
+endif()
+
 # Tests are mostly GoogleTest's templates, which take long to optimise and gain nothing from it.
 add_compile_options(-O0)
 

@@ -61,10 +61,12 @@ class CentroidIndex : public faiss::Index {
 
 }  // namespace
 
-absl::StatusOr<Matrix> FindCentroids(const Matrix& points, int count, ThreadPool& pool) {
+absl::StatusOr<Matrix> FindCentroids(const Matrix& points, int count, bool spherical,
+                                     ThreadPool& pool) {
   omp_set_num_threads(1);
   faiss::Clustering clustering(points.cols(), count);
   clustering.niter = kIterations;
+  clustering.spherical = spherical;
   clustering.min_points_per_centroid = 1;  // The caller has chosen the sample.
   clustering.max_points_per_centroid = DivideRoundingUp(points.rows(), count);
   CentroidIndex index(points.cols(), pool);

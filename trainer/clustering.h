@@ -10,8 +10,10 @@
 
 namespace kgserve {
 
-// The centroids that FAISS's k-means finds. They do not depend on the number of threads.
-absl::StatusOr<Matrix> FindCentroids(const Matrix& points, int count, ThreadPool& pool);
+// The centroids that FAISS's k-means finds: of length 1, if `spherical`. They do not depend on the
+// number of threads.
+absl::StatusOr<Matrix> FindCentroids(const Matrix& points, int count, bool spherical,
+                                     ThreadPool& pool);
 
 // Writes the number of each point's nearest centroid.
 void AssignPoints(ConstMatrixView points, const Matrix& centroids, std::span<int32_t> nearest,

@@ -5,20 +5,21 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "core/base/thread_pool.h"
 #include "core/evidence/entailments.h"
 #include "core/search/planner.h"
+#include "trainer/foreign_model.h"
 #include "trainer/index_builder.h"
+#include "trainer/job_files.h"
 #include "trainer/settings.h"
 
 namespace kgserve {
 
 struct FitCommand {
-  std::string train;
-  std::optional<std::string> valid;
-  std::string out;
+  JobFiles files;
   Choices choices;  // They override those of `config`.
   std::optional<std::string> config;
   std::optional<std::string> from;
@@ -35,10 +36,28 @@ struct FitCommand {
 struct EvalCommand {
   std::string model;
   std::string test;
+  ReadOptions read;
   std::optional<std::string> known;
+  std::optional<std::string> negatives;
+  bool confidence = false;
   Search search = Search::kExact;
   int k = 10;
   bool json = false;
+
+  absl::Status Run(ThreadPool& pool) const;
+};
+
+struct ImportCommand {
+  ForeignSource source;
+  JobFiles files;
+  float recall = kDefaultRecall;
+
+  absl::Status Run(ThreadPool& pool) const;
+};
+
+struct ExportCommand {
+  std::string model;
+  std::string out;
 
   absl::Status Run(ThreadPool& pool) const;
 };
@@ -57,8 +76,20 @@ struct InspectCommand {
   absl::Status Run(ThreadPool& pool) const;
 };
 
+struct SplitCommand {
+  std::vector<std::string> inputs;
+  ReadOptions read;
+  std::string out;
+  double valid = 0.05;
+  double test = 0.05;
+  uint64_t seed = 0;
+
+  absl::Status Run(ThreadPool& pool) const;
+};
+
 struct RulesCommand {
-  std::string train;
+  std::vector<std::string> train;
+  ReadOptions read;
   MiningLimits limits;
 
   absl::Status Run(ThreadPool& pool) const;

@@ -1,25 +1,21 @@
 #include "trainer/evaluate.h"
 
 #include <algorithm>
-#include <cmath>
 #include <vector>
+
+#include "trainer/mean.h"
 
 namespace kgserve {
 namespace {
 
 Metrics Summarize(std::span<const double> ranks) {
-  const auto count = static_cast<double>(std::max<size_t>(1, ranks.size()));
-  const auto mean = [&](const auto& value_of) {
-    double sum = 0;
-    for (const double rank : ranks) sum += value_of(rank);
-    return sum / count;
+  const auto hits_at = [&](int k) {
+    return MeanOf(ranks, [k](double rank) { return rank <= k ? 1 : 0; }).value;
   };
-  const auto hits_at = [&](int k) { return mean([k](double rank) { return rank <= k ? 1 : 0; }); };
-  const double mrr = mean([](double rank) { return 1 / rank; });
-  const double variance = mean([&](double rank) { return std::pow(1 / rank - mrr, 2); });
-  return {.mrr = mrr,
-          .mrr_error = std::sqrt(variance / count),
-          .mean_rank = mean([](double rank) { return rank; }),
+  const Mean mrr = MeanOf(ranks, [](double rank) { return 1 / rank; });
+  return {.mrr = mrr.value,
+          .mrr_error = mrr.error,
+          .mean_rank = MeanOf(ranks).value,
           .hits_at_1 = hits_at(1),
           .hits_at_3 = hits_at(3),
           .hits_at_10 = hits_at(10)};

@@ -8,6 +8,7 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/models/registry.h"
+#include "trainer/calibrate.h"
 #include "trainer/defaults.h"
 #include "trainer/holdout.h"
 #include "trainer/inherit.h"
@@ -140,7 +141,12 @@ class Fitter {
 
     std::vector<Triple> sample = validation_;
     RngFor(settings_, Stream::kValidation).Shuffle(sample);
+    const std::vector<Triple> shuffled = sample;
     sample.resize(std::min(std::ssize(sample), MostToValidate(train.entities())));
+    const auto calibrate = [&](const Weights& weights) {
+      calibration_ = Calibrate(Scorer(*model_, settings_.spec.reciprocal, weights, around_.pool),
+                               {train, truth, shuffled, input_.negatives});
+    };
     const auto evaluate = [&](const Weights& weights, std::span<const Triple> triples) {
       return Evaluate(Scorer(*model_, settings_.spec.reciprocal, weights, around_.pool), triples,
                       truth);
@@ -153,7 +159,8 @@ class Fitter {
              .fresh = fresh.size() > 0 ? &fresh : nullptr,
              .freeze = input_.freeze,
              .held = held.size() > 0 ? &held : nullptr,
-             .all = &truth}));
+             .all = &truth,
+             .study = calibrate}));
     // Only a validation file can be too large to use whole, and then the weights never see it.
     if (input_.valid && sample.size() < validation_.size())
       run.validation = evaluate(run.weights, validation_);
@@ -219,6 +226,7 @@ class Fitter {
                      .labels = std::move(input_.graph.labels),
                      .train = std::move(input_.graph.triples),
                      .valid = std::move(valid),
+                     .calibration = std::move(calibration_),
                      .settings = ToJson(settings_),
                      .choices = nlohmann::json(input_.choices).dump(),
                      .metrics = metrics.dump()},
@@ -235,6 +243,7 @@ class Fitter {
   bool continues_ = false;
   std::unique_ptr<Model> model_;
   std::vector<Triple> validation_;
+  Calibration calibration_;
   std::vector<Triple> kept_;  // The graph, less a held-out slice.
 };
 

@@ -20,6 +20,7 @@ struct FitInput {
   Choices choices = {};
   // Never trained on. Without it a slice of the graph is held out, and learned at the end.
   std::optional<std::vector<Triple>> valid = {};
+  std::vector<Triple> negatives = {};       // False triples, to calibrate on beside the validation.
   std::optional<ModelFile> from = {};       // A model to continue, or to take vectors from.
   bool freeze = false;                      // Whether the rows of `from` stay as they are.
   std::optional<ModelFile> generator = {};  // For KBGAN.

@@ -2,13 +2,11 @@
 
 #include <cmath>
 #include <csignal>
-#include <filesystem>
 #include <iostream>
 
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/store/atomic_file.h"
-#include "core/store/tensor_file.h"
+#include "trainer/calibrate.h"
 #include "trainer/commands.h"
 #include "trainer/config_file.h"
 #include "trainer/fit.h"
@@ -26,30 +24,6 @@ void CatchInterrupts() {
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
 
-// A slip of the hand must not turn a file of facts into a model.
-absl::Status CheckReplaceable(const FitCommand& command, ThreadPool& pool) {
-  namespace fs = std::filesystem;
-  const std::string& out = command.out;
-  KG_RETURN_IF_ERROR(CheckWritable(out));
-  std::error_code absent;
-  if (!fs::exists(out, absent) || fs::is_empty(out, absent) ||
-      TensorFileReader::Open(out, pool).ok())
-    return absl::OkStatus();
-  const bool is_input = fs::equivalent(out, command.train, absent) ||
-                        fs::equivalent(out, command.valid.value_or(""), absent);
-  if (out.ends_with(".kge") && !is_input) return absl::OkStatus();
-  return InvalidArgument("--out would overwrite {}, which is not a model", out);
-}
-
-std::string Describe(const Graph& graph) {
-  const auto& [entities, relations] = graph.labels;
-  const Triple& first = graph.triples.front();
-  return fmt::format("read {} triples, {} entities and {} relations, such as ({}, {}, {})",
-                     WithCommas(std::ssize(graph.triples)), WithCommas(entities.size()),
-                     WithCommas(relations.size()), Quoted(entities[first.head]),
-                     Quoted(relations[first.relation]), Quoted(entities[first.tail]));
-}
-
 absl::StatusOr<FitInput> ReadInput(const FitCommand& command, const Choices& choices,
                                    ThreadPool& pool) {
   FitInput input = {.graph = {}, .choices = choices, .freeze = command.freeze};
@@ -59,13 +33,17 @@ absl::StatusOr<FitInput> ReadInput(const FitCommand& command, const Choices& cho
   if (command.generator) {
     KG_ASSIGN_OR_RETURN(input.generator, LoadModel(*command.generator, pool));
   }
-  KG_ASSIGN_OR_RETURN(input.graph, ReadGraph(command.train));
-  if (command.valid) {
-    KG_ASSIGN_OR_RETURN(input.valid, ReadTriples(*command.valid, input.graph.labels));
+  const JobFiles& files = command.files;
+  KG_ASSIGN_OR_RETURN(input.graph, ReadGraph(files.train, files.read));
+  Labels& labels = input.graph.labels;
+  KG_RETURN_IF_ERROR(ReadDescriptions(files.descriptions, files.read.encoding, labels));
+  if (input.from) InheritDescriptions(input.from->labels, labels);
+  if (files.valid) {
+    KG_ASSIGN_OR_RETURN(input.valid, ReadTriples(*files.valid, labels, files.read));
   }
+  KG_ASSIGN_OR_RETURN(input.negatives, files.ReadNegatives(labels));
   if (command.entailments) {
-    KG_ASSIGN_OR_RETURN(input.entailments,
-                        ReadEntailments(*command.entailments, input.graph.labels.relations));
+    KG_ASSIGN_OR_RETURN(input.entailments, ReadEntailments(*command.entailments, labels.relations));
   }
   return input;
 }
@@ -101,6 +79,7 @@ void PrintVerdict(const FitResult& result) {
 
 absl::Status FitCommand::Run(ThreadPool& pool) const {
   Progress progress(std::cerr, isatty(STDERR_FILENO) != 0);
+  const std::string& out = files.out;
   Checkpoint checkpoint(out + ".checkpoint");
   const Surroundings surroundings = {.pool = pool,
                                      .progress = progress,
@@ -117,16 +96,17 @@ absl::Status FitCommand::Run(ThreadPool& pool) const {
   }
   Settings checked;
   KG_RETURN_IF_ERROR(Apply(all_choices, checked));
-  KG_RETURN_IF_ERROR(CheckReplaceable(*this, pool));
+  KG_RETURN_IF_ERROR(files.Check(pool));
 
   KG_ASSIGN_OR_RETURN(FitInput input, ReadInput(*this, all_choices, pool));
   CatchInterrupts();
-  progress.Note(Describe(input.graph));
+  progress.Note(input.graph.Describe());
   if (input.entailments) progress.Note(fmt::format("read {} rules", input.entailments->size()));
   const bool inherits = input.from && input.from->index;
   const float target =
       recall.value_or(inherits ? input.from->index->target_recall : kDefaultRecall);
   KG_ASSIGN_OR_RETURN(FitResult result, Fit(std::move(input), surroundings));
+  progress.Note(Describe(result.file.calibration));
   KG_RETURN_IF_ERROR(IndexIfLarge(result.file, target, pool, progress));
   KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(result.file, out));
   checkpoint.Remove();

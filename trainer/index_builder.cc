@@ -10,6 +10,7 @@
 #include "core/predict/scorer.h"
 #include "trainer/clustering.h"
 #include "trainer/effort.h"
+#include "trainer/mean.h"
 #include "trainer/sample_questions.h"
 #include "trainer/sketch_maps.h"
 
@@ -28,7 +29,6 @@ constexpr int kMostQuestions = 20'000;
 constexpr int kLeastInGroup = 96;
 constexpr int kMostInGroup = 768;
 
-constexpr int kSmallSketchBytes = 64 << 20;
 constexpr int kSampledEntities = 32'768;
 constexpr int kLeastMeanList = 2 * kPanelRows;
 constexpr int kPointsPerList = 48;
@@ -98,30 +98,16 @@ class IndexBuilder {
     return {std::move(queries), std::move(entities), pool_};
   }
 
-  // Beside a large table's five bytes a value, sketches may take half a byte.
-  std::vector<int> Widths() const {
-    const int affordable = std::max(exact_.rows().cols / 2, kSmallSketchBytes / entities_ / 4 * 4);
-    const int most = std::min(ProxyWidth(exact_.metric(), exact_.rows().cols), affordable);
-    std::vector<int> widths = {most};
-    for (const int width : {512, 384, 256, 192, 128, 96, 64, 48, 32, 16}) {
-      if (width < most) widths.push_back(width);
-    }
-    return widths;
-  }
-
   // A list should hold what queries cannot tell apart. Under a distance, that is what lies close.
-  // Under a dot product, each value is first scaled by how much it moves scores.
+  // Under a dot product it is what points the same way from the center.
   absl::Status Cluster(const SketchMaps& maps) {
     maps.Install(Widths().front(), index_);
+    const bool spherical = exact_.metric() == Metric::kDot && file_.model->projection() == nullptr;
     const auto points_of = [&](std::span<const int> entities) {
       Matrix points(static_cast<int>(entities.size()), index_.width());
       pool_.ParallelRanges(points.rows(), 1024, [&](int first, int count) {
-        const MatrixView block = points.view().Rows(first, count);
-        SketchEntities(exact_, index_, entities.subspan(first, count), block);
-        for (int j = 0; j < block.cols && exact_.metric() == Metric::kDot; ++j) {
-          const float scale = std::sqrt(maps.weights()[j] / maps.weights()[0]);
-          for (int i = 0; i < count; ++i) block[i][j] *= scale;
-        }
+        SketchEntities(exact_, index_, entities.subspan(first, count),
+                       points.view().Rows(first, count));
       });
       return points;
     };
@@ -129,7 +115,8 @@ class IndexBuilder {
         std::clamp(entities_ / kLeastMeanList, 1, static_cast<int>(6 * std::sqrt(entities_)));
     KG_ASSIGN_OR_RETURN(
         const Matrix centroids,
-        FindCentroids(points_of(SampleEntities(lists * kPointsPerList)), lists, pool_));
+        FindCentroids(points_of(SampleEntities(lists * kPointsPerList)), lists, spherical, pool_));
+
     index_.list_of.resize(entities_);
     constexpr int kBlock = 1 << 18;
     for (int first = 0; first < entities_; first += kBlock) {
@@ -186,6 +173,17 @@ class IndexBuilder {
     std::vector<std::vector<Match>> truth;
   };
 
+  // From the widest down. That has about a value for each of the table's, and so an eighth of its
+  // size.
+  std::vector<int> Widths() const {
+    const int features = ProxyWidth(exact_.metric(), exact_.rows().cols);
+    std::vector<int> widths = {std::min(features, std::max(64, exact_.rows().cols))};
+    for (const int width : {1024, 768, 512, 384, 256, 192, 128, 96, 64, 48, 32, 16}) {
+      if (width < widths.front()) widths.push_back(width);
+    }
+    return widths;
+  }
+
   std::vector<int> SampleEntities(int count) {
     count = std::min(count, entities_);
     std::vector<int> sample;
@@ -222,7 +220,7 @@ class IndexBuilder {
   }
 
   // Runs the real search on the group's other questions, and raises the effort until they too are
-  // at the target, for every k that the cell serves.
+  // at the target, with a standard error to spare.
   void Check(const Cell& cell, size_t first) {
     Effort& effort = index_.efforts[cell.number()];
     Finding& finding = index_.findings[cell.number()];
@@ -233,17 +231,24 @@ class IndexBuilder {
     }
     for (const Planner& planner = scorer_.planner(); planner.Work(effort, 0) < 1;) {
       const std::vector<Ranking> found = scorer_.TopK(tasks);
-      double recall = 1;
-      for (int k = cell.band == 0 ? 1 : kFittedK[cell.band - 1] + 1; k <= tasks[0].k; ++k) {
-        double sum = 0;
-        for (int i = 0; i < half_; ++i) sum += Recall(found[i].matches, check_.truth[first + i], k);
-        recall = std::min(recall, sum / half_);
+      const auto recall_at = [&](int k) {
+        std::vector<double> recalls(half_);
+        for (int i = 0; i < half_; ++i)
+          recalls[i] = Recall(found[i].matches, check_.truth[first + i], k);
+        return MeanOf(recalls);
+      };
+      const auto [recall, error] = recall_at(tasks[0].k);
+      bool holds = recall - error >= index_.target_recall;
+      // Of so many smaller k, some would fall short by chance alone.
+      for (int k = cell.band == 0 ? 1 : kFittedK[cell.band - 1] + 1; k < tasks[0].k; ++k) {
+        const Mean of_fewer = recall_at(k);
+        holds &= of_fewer.value + of_fewer.error >= index_.target_recall;
       }
       double work = 0;
       for (const Scorer::TopKTask& task : tasks)
         work += std::min(1.0, planner.Work(effort, std::ssize(task.filter.excluded)));
       finding = {static_cast<float>(recall), static_cast<float>(work / half_)};
-      if (finding.recall >= index_.target_recall) return;
+      if (holds) return;
       effort = {effort.lists + 1 + effort.lists / 8, effort.shortlist + 1 + effort.shortlist / 8};
     }
     finding = {.recall = 1, .work = 1};  // These questions are answered exactly.

@@ -75,6 +75,9 @@ absl::Status InspectCommand::Run(ThreadPool& pool) const {
       {"triples", file.train.size() + file.valid.size()},
       {"parameters", weights.entities.values().size() + weights.relations.values().size() +
                          weights.dense.values().size()},
+      {"named", file.labels.entity_names.size() + file.labels.relation_names.size() > 0},
+      {"types", file.labels.types.size()},
+      {"calibrated", file.calibration.plausibility.rows() > 0},
       {"version", file.version},
       {"format_version", kFormatVersion},
       {"metrics", Json::parse(file.metrics)},

@@ -1,10 +1,15 @@
 #include <CLI/CLI.hpp>
 
+#include "cli/read_flags.h"
 #include "core/base/program.h"
 #include "trainer/commands.h"
 
 namespace kgserve {
 namespace {
+
+constexpr const char* kTriplesHelp =
+    "TSV, CSV, N-Triples or Turtle, plain or gzipped; - for standard input";
+constexpr const char* kNamesGroup = "Names and types";
 
 template <typename Value>
 CLI::Option* AddRecall(CLI::App& command, Value& recall) {
@@ -15,14 +20,37 @@ CLI::Option* AddRecall(CLI::App& command, Value& recall) {
       ->type_name("R");
 }
 
+void AddJobFiles(CLI::App& command, JobFiles& files, const std::string& valid_help) {
+  command.add_option("--out", files.out, "The model file to write")->type_name("M.kge")->required();
+  command.add_option("--valid", files.valid, valid_help)->type_name("FILE");
+  command
+      .add_option("--valid-negatives", files.negatives,
+                  "False triples, to calibrate plausibility on")
+      ->type_name("FILE");
+  AddReadFlags(command, files.read);
+  DescriptionFiles& more = files.descriptions;
+  for (const auto& [flag, path, help] :
+       {std::tuple("--entity-names", &more.entity_names, "A label and its display name a line"),
+        {"--relation-names", &more.relation_names, "The same for relations"},
+        {"--entity-types", &more.entity_types, "An entity and one of its types a line"}}) {
+    command.add_option(flag, *path, help)->type_name("FILE")->group(kNamesGroup);
+  }
+}
+
+void AddDescriptionColumns(CLI::App& command, ReadOptions& read) {
+  AddColumnsFlag(command, "--name-columns", "HEAD,[RELATION,]TAIL", "Columns of display names",
+                 read.name_columns)
+      ->group(kNamesGroup);
+  AddColumnsFlag(command, "--type-columns", "HEAD,TAIL", "Columns of entity types",
+                 read.type_columns)
+      ->group(kNamesGroup);
+}
+
 CLI::App* AddCommand(CLI::App& app, FitCommand& fit) {
   CLI::App* command = app.add_subcommand("fit", "Train a model on a file of triples");
-  command
-      ->add_option("TRAIN", fit.train, "Head, relation and tail, separated by tabs; may be gzipped")
-      ->required();
-  command->add_option("--out", fit.out, "The model file to write")->type_name("M.kge")->required();
-  command->add_option("--valid", fit.valid, "Triples to validate on; otherwise some are held out")
-      ->type_name("FILE");
+  command->add_option("TRAIN", fit.files.train, kTriplesHelp)->required();
+  AddJobFiles(*command, fit.files, "Triples to validate on; otherwise some are held out");
+  AddDescriptionColumns(*command, fit.files.read);
   command->add_option("--config", fit.config, "A TOML file of settings, which flags override")
       ->type_name("FILE");
   command->add_option("--from", fit.from, "A model to continue, or to take vectors from")
@@ -71,7 +99,65 @@ CLI::App* AddCommand(CLI::App& app, EvalCommand& eval) {
       ->check(CLI::Range(1, 100'000))
       ->needs(search)
       ->capture_default_str();
+  command
+      ->add_option("--negatives", eval.negatives,
+                   "False triples: also report accuracy, AUC and calibration error")
+      ->type_name("FILE");
+  command->add_flag("--confidence", eval.confidence,
+                    "Also report the calibration error of confidence");
+  AddReadFlags(*command, eval.read);
   command->add_flag("--json", eval.json, "Print JSON");
+  return command;
+}
+
+CLI::App* AddCommand(CLI::App& app, ImportCommand& import) {
+  CLI::App* command =
+      app.add_subcommand("import", "Make a model file of another program's vectors");
+  ForeignSource& source = import.source;
+  command->add_option("FOLDER", source.folder, "Where the vectors are")->required();
+  command->add_option("--from", source.layout, "Their layout")
+      ->check(CLI::IsMember({"dglke", "rotate", "npy"}))
+      ->required();
+  command->add_option("--model", source.model, "If the folder does not say")->type_name("NAME");
+  command->add_option("--distance", source.distance, "For models that come with several")
+      ->type_name("NAME");
+  command->add_option("--gamma", source.gamma, "That of training, if config.json has it wrong")
+      ->check(CLI::Range(0.0, 1e6));
+  command->add_option("--data", source.data, "Where the id maps are")->type_name("FOLDER");
+  CLI::Option* train =
+      command
+          ->add_option("--train", import.files.train, "The triples that the model was trained on")
+          ->allow_extra_args(false)
+          ->type_name("FILE");
+  AddJobFiles(*command, import.files, "Triples that it was not trained on, to calibrate on");
+  command->get_option("--valid")->needs(train);
+  command->get_option("--valid-negatives")->needs("--valid");
+  AddRecall(*command, import.recall)->capture_default_str();
+  return command;
+}
+
+CLI::App* AddCommand(CLI::App& app, ExportCommand& exported) {
+  CLI::App* command = app.add_subcommand("export", "Write a model's vectors as .npy files");
+  command->add_option("MODEL", exported.model, "The model file")->required();
+  command->add_option("--out", exported.out, "A new or empty folder")
+      ->type_name("FOLDER")
+      ->required();
+  return command;
+}
+
+CLI::App* AddCommand(CLI::App& app, SplitCommand& split) {
+  CLI::App* command =
+      app.add_subcommand("split", "Split triples into train.tsv, valid.tsv and test.tsv");
+  command->add_option("FILE", split.inputs, kTriplesHelp)->required();
+  command->add_option("--out", split.out, "A new or empty folder")->type_name("FOLDER")->required();
+  for (const auto& [flag, share] : {std::pair("--valid", &split.valid), {"--test", &split.test}}) {
+    command->add_option(flag, *share, "Its share of the triples")
+        ->check(CLI::Range(0.0, 1.0))
+        ->capture_default_str();
+  }
+  command->add_option("--seed", split.seed)->capture_default_str();
+  AddReadFlags(*command, split.read);
+  AddDescriptionColumns(*command, split.read);
   return command;
 }
 
@@ -91,8 +177,9 @@ CLI::App* AddCommand(CLI::App& app, InspectCommand& inspect) {
 
 CLI::App* AddCommand(CLI::App& app, RulesCommand& rules) {
   CLI::App* command = app.add_subcommand("rules", "Print the relations that entail one another");
+  command->add_option("TRAIN", rules.train, kTriplesHelp)->required();
+  AddReadFlags(*command, rules.read);
   command->option_defaults()->always_capture_default();
-  command->add_option("TRAIN", rules.train, "The triples to mine")->required();
   command->add_option("--min-confidence", rules.limits.min_confidence, "The least PCA confidence")
       ->check(CLI::Range(0.0, 1.0));
   command
@@ -118,16 +205,10 @@ int Main(int argc, char** argv) {
         ->capture_default_str();
     flags->callback([&] { chosen = [&](ThreadPool& pool) { return command.Run(pool); }; });
   };
-  FitCommand fit;
-  EvalCommand eval;
-  IndexCommand index;
-  InspectCommand inspect;
-  RulesCommand rules;
-  add(fit);
-  add(eval);
-  add(index);
-  add(inspect);
-  add(rules);
+  std::tuple<FitCommand, EvalCommand, InspectCommand, IndexCommand, ImportCommand, ExportCommand,
+             SplitCommand, RulesCommand>
+      commands;
+  std::apply([&](auto&... command) { (add(command), ...); }, commands);
   CLI11_PARSE(app, argc, argv);
 
   return RunProgram("kgtrain", [&] {

@@ -9,7 +9,8 @@
 namespace kgserve {
 
 absl::Status RulesCommand::Run(ThreadPool& pool) const {
-  KG_ASSIGN_OR_RETURN(const Graph graph, ReadGraph(train));
+  KG_ASSIGN_OR_RETURN(const Graph graph, ReadGraph(train, read));
+  fmt::print(stderr, "{}\n", graph.Describe());
   const FactIndex facts(graph.labels.entities.size(), graph.labels.relations.size(),
                         {graph.triples}, pool);
   const std::vector<Entailment> entailments = MineEntailments(facts, limits);

@@ -41,6 +41,7 @@ SketchMaps::SketchMaps(Matrix queries, Matrix entities, ThreadPool& pool) {
                                                                   cholesky.matrixL());
   const Eigen::MatrixXd axes = components.eigenvectors().rowwise().reverse();
   const Eigen::ArrayXd variances = components.eigenvalues().reverse();
+  // Queries and entities take equal shares of each component's size, which suits small codes best.
   const Eigen::ArrayXd weights = variances.max(1e-14 * variances[0]).sqrt();
 
   AsEigen(entity_map_.Resize(width, width)) =
@@ -51,7 +52,6 @@ SketchMaps::SketchMaps(Matrix queries, Matrix entities, ThreadPool& pool) {
           .cast<float>();
   for (int i = 0; i < width; ++i) {
     center_.push_back(AsEigen(entity_map_).row(i).dot(mean));
-    weights_.push_back(static_cast<float>(weights[i]));
   }
 }
 

@@ -23,15 +23,10 @@ class SketchMaps {
   // Sets the maps and the center of `index`.
   void Install(int width, Index& index) const;
 
-  // For each value of a sketch, how much it moves scores. It is also that value's variance: queries
-  // and entities take equal shares, which suits eight-bit codes best.
-  const std::vector<float>& weights() const { return weights_; }
-
  private:
   Matrix entity_map_;
   Matrix query_map_;
   std::vector<float> center_;
-  std::vector<float> weights_;
 };
 
 }  // namespace kgserve

@@ -72,9 +72,10 @@ absl::StatusOr<TrainingRun::Result> TrainingRun::Run() && {
       KG_RETURN_IF_ERROR(EndRound());
       continue;
     }
-    if (state_.stage == Stage::kAll) trainer_.Constrain(best_ = Average(), curriculum_.freeze);
     Begin(static_cast<Stage>(static_cast<int>(state_.stage) + 1));
   }
+  curriculum_.study(best_);
+  if (curriculum_.held != nullptr) trainer_.Constrain(best_ = Average(), curriculum_.freeze);
   if (!IsSound(best_, around_.pool)) return Diverged();
   return Result{std::move(best_), state_.stop, Epochs(state_.best_step), state_.best_validation};
 }

@@ -28,6 +28,9 @@ struct Curriculum {
   // Facts that were held out for validation, and their union with `train`. They are learned last.
   const FactIndex* held = nullptr;
   const FactIndex* all = nullptr;
+
+  // Is shown the best weights at the end, while they have yet to learn any held-out fact.
+  std::function<void(const Weights&)> study = [](const Weights&) {};
 };
 
 // How a run meets the world outside. None of it changes the result.

@@ -1,5 +1,7 @@
 #include "core/base/text.h"
 
+#include <unicode/bytestream.h>
+#include <unicode/casemap.h>
 #include <unicode/utf8.h>
 
 #include "fmt/core.h"
@@ -41,6 +43,14 @@ bool IsUtf8(std::string_view text) {
     if (NextCharacter(text, offset) < 0) return false;
   }
   return true;
+}
+
+std::string CaseFolded(std::string_view text) {
+  std::string folded;
+  icu::StringByteSink sink(&folded);
+  UErrorCode error = U_ZERO_ERROR;
+  icu::CaseMap::utf8Fold(0, {text.data(), static_cast<int32_t>(text.size())}, sink, nullptr, error);
+  return folded;
 }
 
 std::string WithCommas(int64_t n) {

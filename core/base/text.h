@@ -15,6 +15,9 @@ std::string Quoted(std::string_view text);
 
 bool IsUtf8(std::string_view text);
 
+// For comparing text without regard to case, in any script.
+std::string CaseFolded(std::string_view text);
+
 // 1234567 as "1,234,567".
 std::string WithCommas(int64_t n);
 

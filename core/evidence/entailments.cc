@@ -119,8 +119,9 @@ absl::StatusOr<std::vector<Entailment>> ReadEntailments(const std::string& path,
                                                         const Vocabulary& relations) {
   std::vector<Entailment> entailments;
   KG_RETURN_IF_ERROR(ForEachLine(path, [&](std::string_view line) -> absl::Status {
-    std::vector<std::string> fields;
-    fields.resize(SplitFields(line, fields));
+    FieldSplitter splitter('\t');
+    KG_RETURN_IF_ERROR(splitter.Split(line).status());
+    const std::vector<std::string> fields(splitter.filled().begin(), splitter.filled().end());
     if (fields.empty() || (fields.size() == 1 && fields[0].starts_with('#')))
       return absl::OkStatus();
     if (fields.size() != 2)

@@ -19,16 +19,17 @@ void ForEachFact(std::initializer_list<std::span<const Triple>> parts, const Vis
 
 FactIndex::FactIndex(int entities, int relations,
                      std::initializer_list<std::span<const Triple>> parts, ThreadPool& pool)
-    : self_loops_(relations) {
-  pool.ParallelFor(2, [&](int side) { sides_[side] = Link(entities, parts, kSides[side]); });
+    : self_loops_(relations), sizes_(relations) {
+  pool.ParallelFor(2, [&](int side) { sides_[side] = Gather(entities, parts, kSides[side]); });
   ForEachFact(parts, [&](const Triple& triple) {
     if (triple.head == triple.tail) self_loops_[triple.relation] = true;
   });
+  for (const int relation : sides_[0].relations) ++sizes_[relation];
 }
 
-FactIndex::Adjacency FactIndex::Link(int entities,
-                                     std::initializer_list<std::span<const Triple>> parts,
-                                     Side side) {
+FactIndex::Adjacency FactIndex::Gather(int entities,
+                                       std::initializer_list<std::span<const Triple>> parts,
+                                       Side side) {
   // A counting sort by anchor, of edges packed as (relation, answer).
   std::vector<int64_t> cursors(entities + 1);
   ForEachFact(parts, [&](const Triple& triple) { ++cursors[QuestionOf(triple, side).anchor + 1]; });
@@ -75,6 +76,30 @@ int64_t FactIndex::Degree(int entity) const {
   int64_t degree = 0;
   for (const Adjacency& edges : sides_) degree += edges.starts[entity + 1] - edges.starts[entity];
   return degree;
+}
+
+std::vector<Link> FactIndex::Links(int head, int tail) const {
+  std::vector<Link> links;
+  for (const bool reversed : {false, true}) {
+    const std::array ends = {reversed ? tail : head, reversed ? head : tail};
+    const std::array lists = {sides_[0].AnswersOf(ends[0]), sides_[1].AnswersOf(ends[1])};
+    const int side = lists[0].size() <= lists[1].size() ? 0 : 1;
+    for (const int& other : lists[side]) {
+      if (other == ends[1 - side])
+        links.push_back({sides_[side].relations[&other - sides_[side].answers.data()], reversed});
+    }
+    if (head == tail) break;
+  }
+  return links;
+}
+
+std::vector<int> FactIndex::Neighbours(int entity) const {
+  std::vector<int> neighbours;
+  for (const Adjacency& edges : sides_)
+    std::ranges::copy(edges.AnswersOf(entity), std::back_inserter(neighbours));
+  std::ranges::sort(neighbours);
+  neighbours.erase(std::unique(neighbours.begin(), neighbours.end()), neighbours.end());
+  return neighbours;
 }
 
 void FactIndex::ForEachQuestion(Side side, Visitor visit) const {

@@ -13,6 +13,14 @@
 
 namespace kgserve {
 
+// A fact between a head and a tail.
+struct Link {
+  int relation;
+  bool reversed;  // Whether it runs from the tail to the head.
+
+  bool operator==(const Link&) const = default;
+};
+
 // A set of facts, looked up from either end. Immutable; 16 bytes a fact and 16 an entity.
 class FactIndex {
  public:
@@ -29,6 +37,11 @@ class FactIndex {
   bool Contains(const Triple& triple) const;
   // The facts that have `entity` at an end, counting a self-loop twice.
   int64_t Degree(int entity) const;
+  int64_t SizeOf(int relation) const { return sizes_[relation]; }
+  // Takes time as the lesser of the two degrees.
+  std::vector<Link> Links(int head, int tail) const;
+  // The entities that share a fact with this one, in increasing order.
+  std::vector<int> Neighbours(int entity) const;
   bool HasSelfLoops(int relation) const { return self_loops_[relation]; }
 
   // Call visit(question, answers) for each question of `side` that has an answer.
@@ -43,14 +56,19 @@ class FactIndex {
     std::vector<int64_t> starts;
     Buffer<int> relations;
     Buffer<int> answers;
+
+    std::span<const int> AnswersOf(int anchor) const {
+      return std::span(answers).subspan(starts[anchor], starts[anchor + 1] - starts[anchor]);
+    }
   };
 
-  static Adjacency Link(int entities, std::initializer_list<std::span<const Triple>> parts,
-                        Side side);
+  static Adjacency Gather(int entities, std::initializer_list<std::span<const Triple>> parts,
+                          Side side);
   const Adjacency& Of(Side side) const { return sides_[static_cast<int>(side)]; }
 
   std::array<Adjacency, 2> sides_;
   std::vector<bool> self_loops_;
+  std::vector<int64_t> sizes_;
 };
 
 }  // namespace kgserve

@@ -1,48 +1,103 @@
 #include "core/graph/fields.h"
 
+#include <csv.h>
+
 #include <algorithm>
 
+#include "absl/strings/str_replace.h"
+#include "core/base/status.h"
+#include "core/graph/line_reader.h"
+
 namespace kgserve {
-namespace {
-
-// Quotes in any arrangement that a spreadsheet would not write are text.
-void Unquote(std::string& field) {
-  if (field.size() < 2 || field.front() != '"' || field.back() != '"') return;
-  std::string text;
-  for (size_t i = 1; i + 1 < field.size(); ++i) {
-    if (field[i] == '"' && (++i + 1 == field.size() || field[i] != '"')) return;
-    text += field[i];
-  }
-  field = Trim(text);
-}
-
-}  // namespace
 
 std::string_view Trim(std::string_view text) {
   constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
   for (size_t before = 0; before != text.size();) {
     before = text.size();
-    if (text.starts_with(' ')) text.remove_prefix(1);
-    if (text.ends_with(' ')) text.remove_suffix(1);
+    if (text.starts_with(' ') || text.starts_with('\t')) text.remove_prefix(1);
+    if (text.ends_with(' ') || text.ends_with('\t')) text.remove_suffix(1);
     if (text.starts_with(kNoBreakSpace)) text.remove_prefix(2);
     if (text.ends_with(kNoBreakSpace)) text.remove_suffix(2);
   }
   return text;
 }
 
-int SplitFields(std::string_view line, std::vector<std::string>& fields) {
-  int filled = 0;
-  int count = 0;
+FieldSplitter::FieldSplitter(char delimiter) : delimiter_(delimiter) {
+  if (delimiter == '\t' || delimiter == ' ') return;
+  csv_ = std::make_unique<csv_parser>();
+  csv_init(csv_.get(), CSV_STRICT);
+  csv_set_delim(csv_.get(), delimiter);
+}
+
+FieldSplitter::~FieldSplitter() {
+  if (csv_ != nullptr) csv_free(csv_.get());
+}
+
+absl::StatusOr<bool> FieldSplitter::Split(std::string_view line) {
+  if (open_) return SplitQuoted(line);
+  fields_.clear();
+  if (!copies_.empty()) copies_.clear();
   for (size_t begin = 0; begin <= line.size();) {
-    const size_t end = std::min(line.find('\t', begin), line.size());
-    if (count == std::ssize(fields)) fields.emplace_back();
-    std::string& field = fields[count++];
-    field = Trim(line.substr(begin, end - begin));
-    Unquote(field);
-    if (!field.empty()) filled = count;
+    const size_t end = std::min(line.find(delimiter_, begin), line.size());
+    std::string_view field = Trim(line.substr(begin, end - begin));
+    if (field.starts_with('"')) {
+      if (csv_ != nullptr) {
+        fields_.clear();
+        open_bytes_ = 0;
+        return SplitQuoted(line);
+      }
+      field = Unquoted(field);
+    }
+    if (delimiter_ != ' ' || !field.empty()) fields_.push_back(field);
     begin = end + 1;
   }
-  return filled;
+  return true;
+}
+
+absl::StatusOr<bool> FieldSplitter::SplitQuoted(std::string_view line) {
+  const auto take_field = [](void* text, size_t size, void* self) {
+    auto& splitter = *static_cast<FieldSplitter*>(self);
+    splitter.fields_.push_back(
+        Trim(splitter.copies_.emplace_back(std::string_view(static_cast<char*>(text), size))));
+  };
+  const auto end_record = [](int /*last*/, void* self) {
+    static_cast<FieldSplitter*>(self)->open_ = false;
+  };
+  open_ = true;
+  open_bytes_ += line.size() + 1;
+  for (const std::string_view part : {line, std::string_view("\n")}) {
+    if (open_bytes_ > kMaxLineBytes || csv_parse(csv_.get(), part.data(), part.size(), take_field,
+                                                 end_record, this) != part.size()) {
+      csv_fini(csv_.get(), nullptr, nullptr, nullptr);
+      open_ = false;
+      return InvalidArgument(
+          "a quote is not closed, or stands inside a field without being doubled");
+    }
+  }
+  return !open_;
+}
+
+// Quotes in any arrangement that a spreadsheet would not write are text.
+std::string_view FieldSplitter::Unquoted(std::string_view field) {
+  if (field.size() < 2 || field.back() != '"') return field;
+  std::string& text = copies_.emplace_back();
+  for (size_t i = 1; i + 1 < field.size(); ++i) {
+    if (field[i] == '"' && (++i + 1 == field.size() || field[i] != '"')) return field;
+    text += field[i];
+  }
+  return Trim(text);
+}
+
+std::span<const std::string_view> FieldSplitter::filled() const {
+  std::span<const std::string_view> fields = fields_;
+  while (!fields.empty() && fields.back().empty()) fields = fields.first(fields.size() - 1);
+  return fields;
+}
+
+std::string AsTabField(std::string_view label) {
+  std::string field(label);
+  if (!label.starts_with('"')) return field;
+  return '"' + absl::StrReplaceAll(field, {{"\"", "\"\""}}) + '"';
 }
 
 }  // namespace kgserve

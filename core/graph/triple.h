@@ -39,6 +39,11 @@ constexpr int AnswerOf(const Triple& triple, Side side) {
   return side == Side::kTail ? triple.tail : triple.head;
 }
 
+constexpr Triple Completed(const Question& question, int answer) {
+  return question.side == Side::kTail ? Triple{question.anchor, question.relation, answer}
+                                      : Triple{answer, question.relation, question.anchor};
+}
+
 constexpr Question QuestionOf(const Triple& triple, Side side) {
   return {AnswerOf(triple, Opposite(side)), triple.relation, side};
 }

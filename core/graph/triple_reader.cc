@@ -1,137 +1,214 @@
 #include "core/graph/triple_reader.h"
 
 #include <algorithm>
-#include <array>
-#include <optional>
+#include <numeric>
 
-#include "absl/strings/ascii.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/graph/fields.h"
-#include "core/graph/line_reader.h"
+#include "core/graph/descriptions.h"
+#include "core/graph/table_reader.h"
 
 namespace kgserve {
 namespace {
 
-constexpr std::array<std::string_view, 3> kRoles = {"head", "relation", "tail"};
+// How many different labels stand in each column, and in both the first and the last.
+struct Variety {
+  std::array<int, 3> distinct = {};
+  int at_both_ends = 0;
+};
 
-// The names that a header may give to each role, in lower case.
-constexpr std::array<std::array<std::string_view, 13>, 3> kColumnNames = {{
-    {"head", "subject", "source", "start", "from", "h", "s", "sub", "subj", "src", "e1", "entity1",
-     "node1"},
-    {"relation", "predicate", "relationship", "property", "edge", "r", "p", "rel", "pred", "type",
-     "label", "edgetype", "relationtype"},
-    {"tail", "object", "target", "end", "to", "t", "o", "obj", "dst", "destination", "e2",
-     "entity2", "node2"},
-}};
-
-// The role that a header's cell names. "# Head ID", "?head" and "head_label" are forms of "head".
-std::optional<int> RoleNamed(std::string_view cell) {
-  std::string name = absl::AsciiStrToLower(std::string(cell));
-  std::erase_if(name, [](char c) { return absl::ascii_ispunct(c) || c == ' '; });
-  for (const std::string_view suffix : {"id", "name", "label", "entity"}) {
-    if (name.size() > suffix.size() && name.ends_with(suffix))
-      name.resize(name.size() - suffix.size());
+Variety VarietyOf(std::span<const Triple> triples, const Labels& labels) {
+  std::vector<uint8_t> ends(labels.entities.size());
+  std::vector<uint8_t> relations(labels.relations.size());
+  for (const auto [head, relation, tail] : triples) {
+    ends[head] |= 1;
+    ends[tail] |= 2;
+    relations[relation] = 1;
   }
-  for (int role = 0; role < 3; ++role) {
-    if (std::ranges::count(kColumnNames[role], name) > 0) return role;
-  }
-  return std::nullopt;
+  const auto count = [](const auto& marks, int mark) {
+    return static_cast<int>(std::ranges::count(marks, mark));
+  };
+  const int both = count(ends, 3);
+  return {{count(ends, 1) + both, count(relations, 1), count(ends, 2) + both}, both};
 }
 
-class TripleParser {
+// A header in the user's own words is a first row whose relation never comes again, and that either
+// has one of the usual names or shares nothing at all with a file of regular facts.
+absl::Status CheckFirstRow(std::span<const Triple> triples, const Labels& labels) {
+  const auto [head, relation, tail] = triples[0];
+  const std::span<const Triple> rest = triples.subspan(1);
+  if (rest.empty() || std::ranges::count(rest, relation, &Triple::relation) > 0)
+    return absl::OkStatus();
+  const Cells cells = {labels.entities[head], labels.relations[relation], labels.entities[tail]};
+  const bool named = std::ranges::any_of(
+      cells, [](std::string_view cell) { return cell.size() > 2 && RoleNamed(cell); });
+  const bool apart = std::ranges::none_of(rest, [first = triples[0]](const Triple& t) {
+    return t.head == first.head || t.head == first.tail || t.tail == first.head ||
+           t.tail == first.tail;
+  });
+  const bool regular = std::ssize(rest) >= 2 * int64_t{VarietyOf(triples, labels).distinct[1]};
+  if (!named && !(apart && regular)) return absl::OkStatus();
+  return InvalidArgument(
+      "the first row ({}, {}, {}) may be a header; if it is, say which column is the head, "
+      "the relation and the tail with --columns, or pass --header if they are in that order; if it "
+      "is a fact, pass --no-header",
+      Quoted(cells[0]), Quoted(cells[1]), Quoted(cells[2]));
+}
+
+// Relations are few, and are not entities. A column of few labels that no other shares, beside a
+// middle one of many more, is the relation in the wrong place.
+absl::Status CheckOrder(std::span<const Triple> triples, const Labels& labels) {
+  const auto [distinct, at_both_ends] = VarietyOf(triples, labels);
+  const int fewest = distinct[0] < distinct[2] ? 0 : 2;
+  if (at_both_ends > 0 || distinct[1] < 8 || distinct[1] <= 2 * distinct[fewest])
+    return absl::OkStatus();
+  return InvalidArgument(
+      "the middle column has {} different labels and the {} only {}, so that may be the relation; "
+      "say so with --columns {}, or confirm the order with --columns 1,2,3",
+      WithCommas(distinct[1]), fewest == 0 ? "first" : "last", WithCommas(distinct[fewest]),
+      fewest == 0 ? "2,1,3" : "1,3,2");
+}
+
+class GraphBuilder {
  public:
-  absl::Status Parse(std::string_view line) {
-    const int count = SplitFields(line, fields_);
-    // "#" may begin a label, so only a line with nothing in other columns is a comment.
-    if (count == 0 || (count == 1 && fields_[0].starts_with('#'))) return absl::OkStatus();
-    if (count != 3) {
-      return InvalidArgument("want 3 fields separated by tabs (head, relation, tail), got {} in {}",
-                             count, Quoted(line));
-    }
-    auto& [entities, relations] = graph_.labels;
-    // A header never becomes a relation, so a row with a familiar one needs no closer look.
-    int relation = relations.Find(Field(1));
-    if (relation == kUnknown && TakeHeader()) return absl::OkStatus();
-    for (int role = 0; role < 3; ++role) {
-      if (Field(role).empty()) return InvalidArgument("the {} is empty", kRoles[role]);
-    }
-    if (relation == kUnknown) relation = relations.Add(Field(1));
-    graph_.triples.push_back({entities.Add(Field(0)), relation, entities.Add(Field(2))});
-    return absl::OkStatus();
-  }
-
-  absl::Status Check() const {
-    const std::vector<Triple>& triples = graph_.triples;
-    if (triples.empty()) return InvalidArgument("the file has no triples");
-
-    // A header in the user's own words, such as "drug, relation, disease", is a first row that has
-    // one of our names and whose relation never comes again. Which column is which would be a
-    // guess.
-    const auto& [entities, relations] = graph_.labels;
-    const auto [head, relation, tail] = triples[0];
-    const auto repeats = [](const Triple& triple) { return triple.relation == 0; };
-    const std::array cells = {entities[head], relations[relation], entities[tail]};
-    const auto is_name = [](std::string_view cell) { return cell.size() > 2 && RoleNamed(cell); };
-    if (!has_header_ && triples.size() > 1 && std::ranges::any_of(cells, is_name) &&
-        std::none_of(triples.begin() + 1, triples.end(), repeats)) {
-      return InvalidArgument(
-          "the first row ({}, {}, {}) may be a header; name the columns head, relation and tail, "
-          "or, "
-          "if it is a fact, put a line with those three names above it",
-          Quoted(cells[0]), Quoted(cells[1]), Quoted(cells[2]));
-    }
-    return absl::OkStatus();
+  // If `known` is given, a file whose first relation it has needs no second thoughts.
+  absl::Status Read(const std::string& path, const ReadOptions& options,
+                    const std::string& blank_prefix, const Labels* known = nullptr) {
+    const size_t before = graph_.triples.size();
+    KG_ASSIGN_OR_RETURN(
+        const FileLayout layout,
+        ForEachRow(
+            path, options, [&](const TripleRow& row) { return Take(row); }, blank_prefix));
+    Flush();
+    graph_.sources.push_back(layout);
+    const auto triples = std::span<const Triple>(graph_.triples).subspan(before);
+    if (triples.empty())
+      return InvalidArgument("{}: the file has no triples ({})", layout.name, layout.Describe());
+    const Labels& labels = graph_.labels;
+    if (layout.format->delimiter == 0 ||
+        (known != nullptr &&
+         known->relations.Find(labels.relations[triples[0].relation]) != kUnknown))
+      return absl::OkStatus();
+    if (!layout.header && !options.header.has_value())
+      KG_RETURN_IF_ERROR(WithContext(layout.name, CheckFirstRow(triples, labels)));
+    if (layout.named || !options.columns.empty()) return absl::OkStatus();
+    return WithContext(layout.name, CheckOrder(triples, labels));
   }
 
   Graph Finish() && {
-    std::sort(graph_.triples.begin(), graph_.triples.end());
-    graph_.triples.erase(std::unique(graph_.triples.begin(), graph_.triples.end()),
-                         graph_.triples.end());
+    Labels& labels = graph_.labels;
+    entity_names_.MergeInto(labels.entities, labels.entity_names);
+    relation_names_.MergeInto(labels.relations, labels.relation_names);
+    types_.MergeInto(labels);
+    SortDistinct(graph_.triples, labels.entities.size());
     return std::move(graph_);
   }
 
  private:
-  std::string_view Field(int role) const { return fields_[columns_[role]]; }
+  static constexpr int kBatch = 256;
 
-  // Files that were joined have headers further down, each with its own order of columns. There,
-  // short names such as "s", "p" and "o" are data, unless the file began with a header.
-  bool TakeHeader() {
-    std::array<int, 3> columns = {-1, -1, -1};
-    for (int column = 0; column < 3; ++column) {
-      if (const std::optional<int> role = RoleNamed(fields_[column])) columns[*role] = column;
+  absl::Status Take(const TripleRow& row) {
+    for (int role = 0; role < 3; ++role) {
+      if (row.labels[role].empty()) return InvalidArgument("the {} is empty", kRoles[role]);
     }
-    if (std::ranges::count(columns, -1) > 0) return false;
-    const bool spelt_out = std::max({fields_[0].size(), fields_[1].size(), fields_[2].size()}) > 2;
-    if (!graph_.triples.empty() && !has_header_ && !spelt_out) return false;
-    has_header_ |= graph_.triples.empty();
-    columns_ = columns;
-    return true;
+    Labels& labels = graph_.labels;
+    graph_.triples.push_back({kUnknown, labels.relations.Add(row.labels[1]), kUnknown});
+    waiting_.Append(row.labels[0]);
+    waiting_.Append(row.labels[2]);
+    const bool described = row.names != Cells() || row.types != Cells();
+    if (described || waiting_.size() == kBatch) Flush();
+    if (!described) return absl::OkStatus();
+
+    const auto [head, relation, tail] = graph_.triples.back();
+    types_.Add(head, row.types[0]);
+    types_.Add(tail, row.types[2]);
+    KG_RETURN_IF_ERROR(entity_names_.Add(labels.entities, head, row.names[0]));
+    KG_RETURN_IF_ERROR(entity_names_.Add(labels.entities, tail, row.names[2]));
+    return relation_names_.Add(labels.relations, relation, row.names[1]);
+  }
+
+  // Numbers the heads and tails of the latest triples.
+  void Flush() {
+    std::array<int, kBatch> ids;
+    graph_.labels.entities.AddAll(waiting_, ids);
+    for (size_t i = 0; Triple & triple : std::span(graph_.triples).last(waiting_.size() / 2)) {
+      triple.head = ids[i++];
+      triple.tail = ids[i++];
+    }
+    waiting_.Clear();
   }
 
   Graph graph_;
-  std::vector<std::string> fields_;
-  std::array<int, 3> columns_ = {0, 1, 2};  // Where each role stands.
-  bool has_header_ = false;                 // Above the first triple.
+  PackedLabels waiting_;
+  NameGatherer entity_names_;
+  NameGatherer relation_names_;
+  TypeGatherer types_;
 };
 
 }  // namespace
 
-absl::StatusOr<Graph> ReadGraph(const std::string& path) {
-  TripleParser parser;
-  KG_RETURN_IF_ERROR(ForEachLine(path, [&](std::string_view line) { return parser.Parse(line); }));
-  KG_RETURN_IF_ERROR(WithContext(path, parser.Check()));
-  return std::move(parser).Finish();
+std::string Graph::Describe() const {
+  std::string text;
+  for (const FileLayout& source : sources)
+    text += fmt::format("{}: {}\n", Printable(source.name), source.Describe());
+  const auto [head, relation, tail] = triples.front();
+  const auto named = [](const PackedLabels& names) {
+    int count = 0;
+    for (int id = 0; id < names.size(); ++id) count += names[id].empty() ? 0 : 1;
+    return WithCommas(count);
+  };
+  if (labels.entity_names.size() + labels.relation_names.size() + labels.types.size() > 0) {
+    text += fmt::format("{} entities and {} relations have names, and there are {} types\n",
+                        named(labels.entity_names), named(labels.relation_names),
+                        WithCommas(labels.types.size()));
+  }
+  return text + fmt::format("read {} triples, {} entities and {} relations, such as ({}, {}, {})",
+                            WithCommas(std::ssize(triples)), WithCommas(labels.entities.size()),
+                            WithCommas(labels.relations.size()), Quoted(labels.entities[head]),
+                            Quoted(labels.relations[relation]), Quoted(labels.entities[tail]));
 }
 
-absl::StatusOr<std::vector<Triple>> ReadTriples(const std::string& path, const Labels& labels) {
-  KG_ASSIGN_OR_RETURN(Graph graph, ReadGraph(path));
+absl::StatusOr<Graph> ReadGraph(std::span<const std::string> paths, const ReadOptions& options) {
+  GraphBuilder builder;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    // Blank nodes of different files are different things.
+    KG_RETURN_IF_ERROR(
+        builder.Read(paths[i], options, i == 0 ? "" : fmt::format("file{}-", i + 1)));
+  }
+  return std::move(builder).Finish();
+}
+
+absl::StatusOr<std::vector<Triple>> ReadTriples(const std::string& path, const Labels& labels,
+                                                const ReadOptions& options) {
+  ReadOptions plain = options;
+  plain.name_columns = plain.type_columns = {};
+  GraphBuilder builder;
+  KG_RETURN_IF_ERROR(builder.Read(path, plain, "other-", &labels));
+  Graph graph = std::move(builder).Finish();
   for (Triple& triple : graph.triples) {
     triple = {labels.entities.Find(graph.labels.entities[triple.head]),
               labels.relations.Find(graph.labels.relations[triple.relation]),
               labels.entities.Find(graph.labels.entities[triple.tail])};
   }
   return std::move(graph.triples);
+}
+
+void SortDistinct(std::vector<Triple>& triples, int entities) {
+  std::vector<int64_t> ends(entities + 1);
+  for (const Triple& triple : triples) ++ends[triple.head + 1];
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  Buffer<int64_t> edges(triples.size());
+  for (const auto [head, relation, tail] : triples)
+    edges[ends[head]++] = int64_t{relation} << 32 | tail;
+  triples.clear();
+  auto first = edges.begin();
+  for (int head = 0; head < entities; ++head) {
+    const auto last = edges.begin() + ends[head];
+    std::sort(first, last);
+    for (const int64_t edge : std::span(first, std::unique(first, last)))
+      triples.push_back({head, static_cast<int>(edge >> 32), static_cast<int>(edge)});
+    first = last;
+  }
 }
 
 }  // namespace kgserve

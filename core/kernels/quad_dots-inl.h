@@ -57,21 +57,34 @@ HWY_INLINE Ints AddQuadDot(Ints sum, Ints quads, const QuantizedQuery& query, si
 // The vectors of rows whose sums for this many queries fit in registers.
 constexpr int TileVectors(int queries) { return kLanes >= 16 ? 4 : queries <= 2 ? 2 : 1; }
 
-// dots[i][v]: the dot products of the codes of query(i) with those of the v-th vector of rows.
-template <int kQueries, int kVectors, typename QueryAt>
-HWY_INLINE void TileDots(const uint32_t* codes, int quad_count, const QueryAt& query,
+// dots[i][v]: the dot products of the codes of query(i) with those of the v-th vector of rows, each
+// of which has this many words of kBits-bit codes.
+template <int kBits, int kQueries, int kVectors, typename QueryAt>
+HWY_INLINE void TileDots(const uint32_t* codes, int words, const QueryAt& query,
                          Ints (&dots)[kQueries][kVectors]) {
   KG_UNROLL for (int i = 0; i < kQueries; ++i) {
-    // Takes back the 128 in each of the table's codes.
-    KG_UNROLL for (Ints& dot : dots[i]) dot = hn::Set(kInts, -128 * query(i).code_sum);
+    // Takes back what was added to each of the table's codes.
+    KG_UNROLL for (Ints& dot : dots[i]) dot =
+        hn::Set(kInts, -(1 << (kBits - 1)) * query(i).code_sum);
   }
-  for (int quad = 0; quad < quad_count; ++quad, codes += kPanelRows) {
+  const auto add_quad = [&](size_t quad, const auto& unpack) KG_SIMD {
     Ints quads[kVectors];
-    KG_UNROLL for (int v = 0; v < kVectors; ++v) quads[v] = LoadQuads(codes + v * kLanes);
+    KG_UNROLL for (int v = 0; v < kVectors; ++v) quads[v] = unpack(LoadQuads(codes + v * kLanes));
     KG_UNROLL for (int i = 0; i < kQueries; ++i) {
       KG_UNROLL for (int v = 0; v < kVectors; ++v) {
         dots[i][v] = AddQuadDot(dots[i][v], quads[v], query(i), quad);
       }
+    }
+  };
+  const auto low_nibbles = [](Ints word)
+                               KG_SIMD { return hn::And(word, hn::Set(kInts, 0x0f0f0f0f)); };
+  for (size_t word = 0; word < static_cast<size_t>(words); ++word, codes += kPanelRows) {
+    if constexpr (kBits == 8) {
+      add_quad(word, [](Ints quads) KG_SIMD { return quads; });
+    } else {
+      add_quad(2 * word, low_nibbles);
+      add_quad(2 * word + 1,
+               [&](Ints both) KG_SIMD { return low_nibbles(hn::ShiftRight<4>(both)); });
     }
   }
 }

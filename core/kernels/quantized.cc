@@ -1,6 +1,7 @@
 #include "core/kernels/quantized.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -15,12 +16,12 @@ HWY_BEFORE_NAMESPACE();
 namespace kgserve::HWY_NAMESPACE {
 namespace {
 
-// Writes a code in [-127, 127] for each value. `codes` has room for a whole vector more.
-Rounding Quantize(ConstRow x, int8_t* codes) {
+// Writes a code in [-most, most] for each value. `codes` has room for a whole vector more.
+Rounding Quantize(ConstRow x, float most, int8_t* codes) {
   Floats largest = Splat(0);
   ForEachVector(x.size(),
                 [&](auto at) KG_SIMD { largest = hn::Max(largest, hn::Abs(at.Load(x.data()))); });
-  const float scale = std::max(hn::GetLane(hn::MaxOfLanes(kFloats, largest)) / 127, 1e-30F);
+  const float scale = std::max(hn::GetLane(hn::MaxOfLanes(kFloats, largest)) / most, 1e-30F);
 
   // The sums are in units of `scale`, where no square that matters can overflow or underflow.
   Floats squares = Splat(0);
@@ -96,11 +97,23 @@ void StoreQuads(std::span<const int8_t> codes, uint32_t* quads) {
 Rounding QuantizeRow(ConstRow row, int planes, uint32_t* quads) {
   thread_local std::vector<int8_t> codes;
   codes.resize(row.size() + kSpareCodes);
-  const Rounding rounding = HWY_DYNAMIC_DISPATCH(Quantize)(row, codes.data());
+  const Rounding rounding = HWY_DYNAMIC_DISPATCH(Quantize)(row, 127, codes.data());
   const size_t length = row.size() / planes;
   for (int plane = 0; plane < planes; ++plane, quads += DivideRoundingUp(length, 4) * kPanelRows)
     StoreQuads(std::span(codes).subspan(plane * length, length), quads);
   return rounding;
+}
+
+float QuantizeToNibbles(ConstRow row, uint32_t* words) {
+  thread_local std::vector<int8_t> codes;
+  codes.assign(row.size() + kSpareCodes, 0);
+  const float scale = HWY_DYNAMIC_DISPATCH(Quantize)(row, 7, codes.data()).scale;
+  for (size_t i = 0; i < row.size(); i += 8, words += kPanelRows) {
+    std::array<uint32_t, 2> quads;
+    std::memcpy(quads.data(), &codes[i], 8);
+    *words = ((quads[0] & 0x0f0f0f0f) | (quads[1] & 0x0f0f0f0f) << 4) ^ 0x88888888;
+  }
+  return scale;
 }
 
 QuantizedTable::QuantizedTable(Metric metric, ConstMatrixView rows, ThreadPool& pool)
@@ -133,8 +146,8 @@ QuantizedTable::QuantizedTable(Metric metric, ConstMatrixView rows, ThreadPool& 
 
 QuantizedQuery::QuantizedQuery(Metric metric, ConstRow query)
     : values(query), codes(query.size() + kSpareCodes), steepness(Steepness(metric, query)) {
-  rounding = HWY_DYNAMIC_DISPATCH(Quantize)(query, codes.data());
-  codes.resize(DivideRoundingUp(query.size(), 4) * 4);
+  rounding = HWY_DYNAMIC_DISPATCH(Quantize)(query, 127, codes.data());
+  codes.resize(DivideRoundingUp(query.size(), 8) * 8);
   wide_codes.resize(codes.size());
   for (size_t i = 0; i < codes.size(); i += 4) {
     // NOLINTBEGIN(bugprone-signed-char-misuse): these are numbers.

@@ -48,6 +48,10 @@ struct Rounding {
 // Writes the codes of a row of `planes` planes down its column of a panel, from `quads` on.
 Rounding QuantizeRow(ConstRow row, int planes, uint32_t* quads);
 
+// The same at four bits, with 8 added to each code. A word holds two quads: the first in its low
+// nibbles. Returns the scale.
+float QuantizeToNibbles(ConstRow row, uint32_t* words);
+
 // Each row e is approximated by ê = scale * (code - 128).
 //
 // Four neighbouring codes of a row make a quad, which is one 32-bit word. A panel holds the first
@@ -78,7 +82,7 @@ struct QuantizedQuery {
   QuantizedQuery(Metric metric, ConstRow query);
 
   ConstRow values;
-  std::vector<int8_t> codes;  // Padded to whole quads.
+  std::vector<int8_t> codes;  // Padded to whole pairs of quads.
   // For CPUs without an 8-bit dot product: each quad (a, b, c, d) as (a, c, b, d).
   std::vector<int16_t> wide_codes;
   int32_t code_sum = 0;

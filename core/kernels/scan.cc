@@ -41,6 +41,7 @@ class Reporter {
  public:
   HWY_INLINE Reporter(const Probe& probe, int panel, PanelBounds& bounds)
       : bias_(probe.bias != nullptr ? probe.bias + ptrdiff_t{panel} * kPanelRows : nullptr),
+        gain_(probe.gain != nullptr ? probe.gain + ptrdiff_t{panel} * kPanelRows : nullptr),
         offset_(probe.offset),
         floor_(probe.floor),
         ceiling_(probe.ceiling),
@@ -52,6 +53,9 @@ class Reporter {
       const Floats bias = hn::LoadU(kFloats, bias_ + column);
       lower = (lower + bias) + Splat(offset_);
       upper = (upper + bias) + Splat(offset_);
+    } else if (HWY_UNLIKELY(gain_ != nullptr)) {
+      lower = lower * hn::LoadU(kFloats, gain_ + column);
+      upper = upper * hn::LoadU(kFloats, gain_ + column);
     }
     hn::Store(lower, kFloats, &bounds_.lower[column]);
     hn::Store(upper, kFloats, &bounds_.upper[column]);
@@ -66,6 +70,7 @@ class Reporter {
 
  private:
   const float* bias_;
+  const float* gain_;
   float offset_;
   float floor_;
   float ceiling_;
@@ -112,7 +117,7 @@ HWY_NOINLINE void BoundByDots(const QuantizedTable& table, int panel, const Prob
   for (size_t column = 0; column < kPanelRows; column += kVectors * kLanes) {
     Ints dots[kProbes][kVectors];
     const auto query = [&](int i) -> const QuantizedQuery& { return probes[i].query; };
-    TileDots(&table.codes[panel][column], table.quads_per_plane, query, dots);
+    TileDots<8>(&table.codes[panel][column], table.quads_per_plane, query, dots);
     KG_UNROLL for (int i = 0; i < kProbes; ++i) {
       ReportDots<kVectors>(dots[i], table, panel, column, probes[i], bounds[i]);
     }

@@ -23,6 +23,7 @@ struct Probe {
   QuantizedQuery query;
   const float* bias = nullptr;  // Optional; padded to whole panels.
   float offset = 0;
+  const float* gain = nullptr;  // Instead of a bias: the score is metric * gain[j].
   float floor = -INFINITY;
   float ceiling = INFINITY;
 };

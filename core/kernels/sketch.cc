@@ -69,11 +69,11 @@ HWY_NOINLINE void MakeRoom(Shortlist& list) {
   list.slots.resize(room);
 }
 
-template <int kProbes>
+template <int kBits, int kProbes>
 HWY_NOINLINE void ScanPanels(const SketchTable& table, int first, int end,
                              SketchProbe* const* probes) {
   constexpr int kVectors = TileVectors(kProbes);
-  const int quads = table.codes.cols() / kPanelRows;
+  const int words = table.codes.cols() / kPanelRows;
   const auto query = [&](int i) -> const QuantizedQuery& { return probes[i]->query; };
   for (int slot = first * kPanelRows; slot < end * kPanelRows; slot += kVectors * kLanes) {
     KG_UNROLL for (int i = 0; i < kProbes; ++i) {
@@ -81,7 +81,7 @@ HWY_NOINLINE void ScanPanels(const SketchTable& table, int first, int end,
       if (HWY_UNLIKELY(list.size + kPanelRows > std::ssize(list.slots))) MakeRoom(list);
     }
     Ints dots[kProbes][kVectors];
-    TileDots(&table.codes[slot / kPanelRows][slot % kPanelRows], quads, query, dots);
+    TileDots<kBits>(&table.codes[slot / kPanelRows][slot % kPanelRows], words, query, dots);
     KG_UNROLL for (int i = 0; i < kProbes; ++i) {
       Shortlist& list = probes[i]->shortlist;
       const float* bias = probes[i]->bias;
@@ -90,8 +90,8 @@ HWY_NOINLINE void ScanPanels(const SketchTable& table, int first, int end,
       auto reaching = hn::FirstN(kFloats, 0);
       KG_UNROLL for (int v = 0; v < kVectors; ++v) {
         const WholeVector at = {static_cast<size_t>(slot + v * kLanes)};
-        estimates[v] = hn::ConvertTo(kFloats, dots[i][v]) * at.Load(table.scale.data()) *
-                       Splat(query(i).rounding.scale);
+        estimates[v] = hn::MulAdd(hn::ConvertTo(kFloats, dots[i][v]) * at.Load(table.scale.data()),
+                                  Splat(query(i).rounding.scale), Splat(probes[i]->offset));
         if (bias != nullptr) estimates[v] = estimates[v] + at.Load(bias);
         reaching = hn::Or(reaching, estimates[v] >= floor);
       }
@@ -111,7 +111,7 @@ HWY_NOINLINE void ScanPanels(const SketchTable& table, int first, int end,
 void ScanSketches(const SketchTable& table, int first, int end,
                   std::span<SketchProbe* const> probes) {
   InGroups<kMaxProbes, 4, 2, 1>(static_cast<int>(probes.size()), [&](auto count, int i) KG_SIMD {
-    ScanPanels<count>(table, first, end, &probes[i]);
+    (table.bits == 4 ? ScanPanels<4, count> : ScanPanels<8, count>)(table, first, end, &probes[i]);
   });
 }
 
@@ -122,14 +122,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace kgserve {
 
-SketchTable::SketchTable(int panels, int width)
-    : codes(panels, DivideRoundingUp(width, 4) * kPanelRows),
+SketchTable::SketchTable(int panels, int width, int bits)
+    : bits(bits),
+      codes(panels, DivideRoundingUp(width * bits, 32) * kPanelRows),
       scale(static_cast<size_t>(panels) * kPanelRows, NAN) {
   codes.Zero();
 }
 
 void SketchTable::Set(int slot, ConstRow row) {
-  scale[slot] = QuantizeRow(row, 1, &codes[slot / kPanelRows][slot % kPanelRows]).scale;
+  uint32_t* words = &codes[slot / kPanelRows][slot % kPanelRows];
+  scale[slot] = bits == 4 ? QuantizeToNibbles(row, words) : QuantizeRow(row, 1, words).scale;
 }
 
 void Shortlist::Reset(int most) {

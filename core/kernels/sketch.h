@@ -1,4 +1,4 @@
-// Estimates dot products from short eight-bit rows, and keeps the best: the inner loop of
+// Estimates dot products from rows of small codes, and keeps the best: the inner loop of
 // approximate search.
 
 #ifndef KGSERVE_CORE_KERNELS_SKETCH_H_
@@ -15,11 +15,13 @@ namespace kgserve {
 
 // Panels of codes, as in QuantizedTable. A slot is the place of one row, and may stay empty.
 struct SketchTable {
-  SketchTable(int panels, int width);
+  // A code has 4 or 8 bits.
+  SketchTable(int panels, int width, int bits);
 
   // Threads may set different slots at once.
   void Set(int slot, ConstRow row);
 
+  int bits;
   BasicMatrix<uint32_t> codes;  // A panel a row.
   Buffer<float> scale;          // NaN in an empty slot, whose estimate then reaches no floor.
 };
@@ -40,9 +42,11 @@ struct Shortlist {
   Buffer<int32_t> slots;
 };
 
+// The estimate for a slot is (its dot product + offset) + bias[slot].
 struct SketchProbe {
   QuantizedQuery query;
   const float* bias = nullptr;  // Optional; one for each slot.
+  float offset = 0;
   Shortlist shortlist = {};
 };
 

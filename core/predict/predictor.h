@@ -2,6 +2,7 @@
 #define KGSERVE_CORE_PREDICT_PREDICTOR_H_
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,7 +10,9 @@
 
 #include "absl/status/statusor.h"
 #include "core/graph/fact_index.h"
+#include "core/predict/directory.h"
 #include "core/predict/scorer.h"
+#include "core/predict/similarity.h"
 #include "core/store/model_file.h"
 
 namespace kgserve {
@@ -20,25 +23,34 @@ struct LabelledTriple {
   std::string_view tail;
 };
 
-// A loaded model: labels in, answers out. Immutable, and so thread-safe.
+// A loaded model: labels in, answers out. Thread-safe. The proto file says what each call means.
 //
 // Calls take batches and give one result for each item, in order. An unknown label is NOT_FOUND
 // and a malformed item INVALID_ARGUMENT; either fails that item alone.
 class Predictor {
  public:
   struct Request {
-    LabelledTriple pattern;  // The head or the tail is empty.
+    LabelledTriple pattern;  // One of the three is empty.
     int k = 10;
-    // Whatever this says, the entity asked about is left out unless the relation has self-loops.
     bool include_known = false;
-    std::vector<std::string_view> candidates = {};  // Empty means all entities.
+    // An answer must pass each of these that is set.
+    std::vector<std::string_view> candidates = {};
+    std::string_view type = {};
+    bool seen_only = false;
+    bool exclude_linked = false;
+
     Search search = Search::kAuto;
     float effort = 1;  // Multiplies the index's fitted effort.
+    bool confidence = true;
   };
   struct Answer {
-    std::string_view label;  // Lives as long as the predictor.
+    Triple triple;
+    std::string_view label;  // Of the part that was asked for. It lives as long as the predictor.
+    std::string_view name;
     float score;
     bool known;
+    std::optional<float> confidence = {};
+    std::vector<Link> links = {};
   };
   struct Answers {
     std::vector<Answer> best;
@@ -47,6 +59,9 @@ class Predictor {
   struct Verdict {
     float score;
     bool known;
+    std::optional<float> plausibility = {};
+
+    bool plausible() const { return plausibility > 0.5F; }
   };
 
   // `pool` must outlive the predictor.
@@ -56,19 +71,24 @@ class Predictor {
   // Without its facts, which are in known().
   const ModelFile& file() const { return file_; }
   const FactIndex& known() const { return known_; }
+  const Directory& directory() const { return directory_; }
+  const Scorer& scorer() const { return scorer_; }
 
   std::vector<absl::StatusOr<Answers>> Predict(std::span<const Request> requests) const;
   std::vector<absl::StatusOr<Verdict>> Score(std::span<const LabelledTriple> triples) const;
+  // The k > 0 entities most like one, other than itself, and of `type` unless that is empty.
+  absl::StatusOr<std::vector<Match>> Similar(std::string_view entity, int k,
+                                             std::string_view type) const;
 
  private:
-  // The task borrows `candidates`, which this fills.
-  absl::StatusOr<Scorer::TopKTask> Resolve(const Request& request,
-                                           std::vector<int>& candidates) const;
-  absl::StatusOr<Triple> Resolve(const LabelledTriple& triple) const;
+  class Batch;
 
   ModelFile file_;
+  ThreadPool& pool_;
   const FactIndex known_;
+  const Directory directory_;
   Scorer scorer_;
+  const Lazy<Similarity> similarity_;
 };
 
 }  // namespace kgserve

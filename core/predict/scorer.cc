@@ -13,6 +13,10 @@ namespace {
 constexpr int kChunk = 3072;
 constexpr int kSlice = 64;
 
+// A scan of the whole table costs as much as scoring one in this many of its rows in f32.
+constexpr int kScanAdvantage = 32;
+constexpr int kFewCandidates = 16;
+
 // Biases may take a quarter as much memory as the entity table, or this much if that is more.
 constexpr size_t kMinBiasBytes = 64 << 20;
 
@@ -59,10 +63,11 @@ std::vector<Ranking> Scorer::TopK(std::span<const TopKTask> tasks) const {
     Errands<ExactSearch::TopKTask> scans;
     Errands<ApproximateSearch::Task> probes;
     for (size_t i = 0; i < queries.size(); ++i) {
-      const auto& [question, filter, k, candidates, search, scale] = tasks[indices[i]];
-      if (!candidates.empty()) {
+      const auto& [question, filter, k, search, scale] = tasks[indices[i]];
+      if (filter.only &&
+          std::ssize(*filter.only) <= std::max(kFewCandidates, searched_.rows / kScanAdvantage)) {
         std::vector<Match>& matches = results[indices[i]].matches;
-        for (const int entity : candidates) {
+        for (const int entity : *filter.only) {
           if (filter.Allows(entity)) matches.push_back({entity, 0});
         }
         search_.Score(queries[i], matches);
@@ -100,20 +105,6 @@ std::vector<Standing> Scorer::Rank(std::span<const RankTask> tasks) const {
     for (size_t i = 0; i < found.size(); ++i) results[indices[i]] = found[i];
   });
   return results;
-}
-
-std::vector<float> Scorer::Score(std::span<const Triple> triples) const {
-  std::vector<Question> questions;
-  for (const Triple& triple : triples) questions.push_back(QuestionOf(triple, Side::kTail));
-  std::vector<float> scores(triples.size());
-  Encode(questions, [&](std::span<const Query> queries, std::span<const int> indices) {
-    for (size_t i = 0; i < queries.size(); ++i) {
-      Match match = {triples[indices[i]].tail, 0};
-      search_.Score(queries[i], {&match, 1});
-      scores[indices[i]] = match.score;
-    }
-  });
-  return scores;
 }
 
 DirectedRelation Scorer::RelationOf(const Question& question) const {

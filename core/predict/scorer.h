@@ -37,7 +37,6 @@ class Scorer {
     Question question;
     Filter filter;
     int k;
-    std::span<const int> candidates = {};  // Distinct. Empty means all entities.
     Search search = Search::kExact;
     float effort = 1;  // Multiplies the index's fitted effort.
   };
@@ -61,8 +60,6 @@ class Scorer {
   // Each returns one result for each input, in order.
   std::vector<Ranking> TopK(std::span<const TopKTask> tasks) const;
   std::vector<Standing> Rank(std::span<const RankTask> tasks) const;
-  // The score that each triple's tail has as an answer to (head, relation, ?).
-  std::vector<float> Score(std::span<const Triple> triples) const;
 
   // Takes some of the queries, and for each the index of the question that it encodes.
   using Consumer = absl::FunctionRef<void(std::span<const Query>, std::span<const int>)>;

@@ -16,7 +16,7 @@ namespace {
 constexpr int kMinTeam = 4;
 constexpr int kMaxTeam = 1024;
 // So that a team's shortlists stay in cache.
-constexpr int64_t kMaxTeamEntries = 1 << 17;
+constexpr int64_t kMaxTeamEntries = 1 << 19;
 
 // out = features mapᵀ. Unlike a matrix product's, each value is the same in any batch.
 void Reduce(ConstMatrixView features, const Matrix& map, MatrixView out) {
@@ -105,17 +105,18 @@ class ApproximateSearch::Team {
       for (size_t i = 0; i < probes_.size(); ++i) {
         const Shortlist& route = probes_[i].shortlist;
         for (int j = 0; j < route.size; ++j)
-          visit(route.slots[j] + (route.estimates[j] < cuts[i] ? lists : 0), probes_[i]);
+          visit(route.slots[j] + (route.estimates[j] < cuts[i] ? lists : 0),
+                Visit{static_cast<int>(i), route.estimates[j]});
       }
     };
     for (const SketchProbe& probe : probes_) {
       const int nearest = 1 + probe.shortlist.size / 8;
       cuts.push_back(probe.shortlist.Threshold(nearest, nearest / 2));
     }
-    for_each_visit([&](int stop, SketchProbe&) { ++ends[stop + 1]; });
+    for_each_visit([&](int stop, Visit) { ++ends[stop + 1]; });
     std::partial_sum(ends.begin(), ends.end(), ends.begin());
-    Buffer<SketchProbe*> visitors(ends.back());
-    for_each_visit([&](int stop, SketchProbe& probe) { visitors[ends[stop]++] = &probe; });
+    Buffer<Visit> visits(ends.back());
+    for_each_visit([&](int stop, Visit visit) { visits[ends[stop]++] = visit; });
 
     for (size_t i = 0; i < tasks_.size(); ++i) {
       // There is room for all that the filter may remove.
@@ -123,11 +124,14 @@ class ApproximateSearch::Team {
       Aim(i, static_cast<int>(std::min(wanted, std::ssize(search_.entity_at_))),
           search_.SlotBiasOffset());
     }
+    std::vector<SketchProbe*> visitors;
     for (int stop = 0, begin = 0; stop < 2 * lists; begin = ends[stop++]) {
       if (begin == ends[stop]) continue;
       const int* panels = &search_.first_panels_[stop < lists ? stop : stop - lists];
-      ScanSketches(search_.sketches_, panels[0], panels[1],
-                   std::span(visitors).subspan(begin, ends[stop] - begin));
+      visitors.clear();
+      for (const auto [task, centroid_score] : std::span(visits).subspan(begin, ends[stop] - begin))
+        visitors.emplace_back(&probes_[task])->offset = centroid_score;
+      ScanSketches(search_.residuals_, panels[0], panels[1], visitors);
     }
     for (size_t i = 0; i < tasks_.size(); ++i) ApplyFilter(tasks_[i], probes_[i].shortlist);
   }
@@ -143,6 +147,11 @@ class ApproximateSearch::Team {
   }
 
  private:
+  struct Visit {
+    int task;
+    float centroid_score;
+  };
+
   void Aim(size_t i, int wanted, size_t bias_offset) {
     const float* bias = tasks_[i].query.bias;
     probes_[i].bias = bias != nullptr ? bias + bias_offset : nullptr;
@@ -181,8 +190,8 @@ ApproximateSearch::ApproximateSearch(const ExactSearch& exact, const Index& inde
       pool_(pool),
       first_panels_(FirstPanels(index)),
       entity_at_(static_cast<size_t>(panels()) * kPanelRows, kUnknown),
-      sketches_(panels(), index.width()),
-      centroids_(DivideRoundingUp(lists(), kPanelRows), index.width()) {
+      residuals_(panels(), index.width(), 4),
+      centroids_(DivideRoundingUp(lists(), kPanelRows), index.width(), 8) {
   std::vector<int> sizes(lists());
   for (int entity = 0; const int list : index.list_of)
     entity_at_[first_panels_[list] * kPanelRows + sizes[list]++] = entity++;
@@ -197,9 +206,10 @@ void ApproximateSearch::FillList(int list, int size) {
   Matrix sketches(size, index_.width());
   SketchEntities(exact_, index_, std::span(entity_at_).subspan(first, size), sketches.view());
   std::vector<float> centroid(index_.width());
+  for (int i = 0; i < size; ++i) AddScaled(1 / static_cast<float>(size), sketches[i], centroid);
   for (int i = 0; i < size; ++i) {
-    sketches_.Set(first + i, sketches[i]);
-    AddScaled(1 / static_cast<float>(size), sketches[i], centroid);
+    AddScaled(-1, centroid, sketches[i]);
+    residuals_.Set(first + i, sketches[i]);
   }
   centroids_.Set(list, centroid);
 }
@@ -207,13 +217,14 @@ void ApproximateSearch::FillList(int list, int size) {
 void ApproximateSearch::AppendBiases(Buffer<float>& bias) const {
   bias.resize(ListBiasOffset() + centroids_.scale.size(), 0.0F);
   for (int list = 0; list < lists(); ++list) {
+    const int* first = entity_at_.data() + ptrdiff_t{first_panels_[list]} * kPanelRows;
+    const std::span members(
+        first, std::find(first, entity_at_.data() + ptrdiff_t{first_panels_[list + 1]} * kPanelRows,
+                         kUnknown));
     float mean = 0;
-    int slot = first_panels_[list] * kPanelRows;
-    for (float seen = 1;
-         slot < first_panels_[list + 1] * kPanelRows && entity_at_[slot] != kUnknown; ++slot) {
-      bias[SlotBiasOffset() + slot] = bias[entity_at_[slot]];
-      mean += (bias[entity_at_[slot]] - mean) / seen++;
-    }
+    for (const int entity : members) mean += bias[entity] / static_cast<float>(members.size());
+    for (const int& entity : members)
+      bias[SlotBiasOffset() + (&entity - entity_at_.data())] = bias[entity] - mean;
     bias[ListBiasOffset() + list] = mean;
   }
 }

@@ -12,8 +12,9 @@
 namespace kgserve {
 
 // Searches an inverted file of sketches, in three stages that each see fewer rows more closely:
-// the lists' centroids, the sketches in the nearest lists, and a shortlist in f32. The queries of a
-// call share their passes over each list, yet an answer never depends on its batch. Thread-safe.
+// the lists' centroids in eight bits, how the sketches in the nearest lists differ from those in
+// four, and a shortlist in f32. The queries of a call share their passes over each list, yet an
+// answer never depends on its batch. Thread-safe.
 class ApproximateSearch {
  public:
   struct Task {
@@ -53,7 +54,7 @@ class ApproximateSearch {
   // A list has the panels from its entry to the next. Its empty slots are at the end.
   std::vector<int> first_panels_;
   Buffer<int> entity_at_;  // By slot, or kUnknown.
-  SketchTable sketches_;
+  SketchTable residuals_;
   SketchTable centroids_;
 };
 

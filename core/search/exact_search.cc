@@ -30,19 +30,24 @@ class AllowedRows {
 
   uint64_t InPanel(int first) {
     uint64_t allowed = ~uint64_t{0} >> std::max(0, first + kPanelRows - entities_);
-    const auto forbid = [&](int entity) {
-      if (entity >= first && entity < first + kPanelRows)
-        allowed &= ~(uint64_t{1} << (entity - first));
-    };
-    forbid(filter_.also_excluded);
-    std::span<const int>& excluded = filter_.excluded;
-    for (; !excluded.empty() && excluded[0] < first + kPanelRows; excluded = excluded.subspan(1)) {
-      forbid(excluded[0]);
-    }
+    if (filter_.also_excluded / kPanelRows == first / kPanelRows &&
+        filter_.also_excluded != kUnknown)
+      allowed &= ~(uint64_t{1} << filter_.also_excluded % kPanelRows);
+    allowed &= ~Take(filter_.excluded, first);
+    if (filter_.only) allowed &= Take(*filter_.only, first);
     return allowed;
   }
 
  private:
+  // Drops the entities up to the end of a panel from `list`, and returns those that were in it.
+  static uint64_t Take(std::span<const int>& list, int first) {
+    uint64_t rows = 0;
+    for (; !list.empty() && list[0] < first + kPanelRows; list = list.subspan(1)) {
+      if (list[0] >= first) rows |= uint64_t{1} << (list[0] - first);
+    }
+    return rows;
+  }
+
   Filter filter_;
   int entities_;
 };
@@ -57,8 +62,8 @@ class Sweep {
     probes_.reserve(tasks.size());  // Collectors refer to their probes.
     collectors_.reserve(tasks.size());
     for (const Task& task : tasks) {
-      probes_.push_back(
-          {QuantizedQuery(table.metric, task.query.vector), task.query.bias, task.query.offset});
+      probes_.push_back({QuantizedQuery(table.metric, task.query.vector), task.query.bias,
+                         task.query.offset, task.query.gain});
       collectors_.emplace_back(search, task, probes_.back());
       allowed_.emplace_back(collectors_.back().filter(), table.rows.rows);
     }
@@ -152,6 +157,7 @@ void ExactSearch::Score(const Query& query, std::span<Match> matches) const {
     for (size_t i = 0; i < block.size(); ++i) {
       float score = scores[i];
       if (query.bias != nullptr) score = (score + query.bias[block[i].entity]) + query.offset;
+      if (query.gain != nullptr) score *= query.gain[block[i].entity];
       block[i].score = std::isnan(score) ? -INFINITY : score;
     }
   }

@@ -62,7 +62,8 @@ std::optional<Effort> Planner::Plan(const Question& question, const Filter& filt
   const auto band = std::ranges::lower_bound(kFittedK.begin(), kFittedK.end() - 1, k);
   const int cell =
       Cell{question.relation, question.side, static_cast<int>(band - kFittedK.begin())}.number();
-  if (search == Search::kExact || (search == Search::kAuto && (k > *band || !index_.Pays(cell))))
+  if (search == Search::kExact || filter.only ||
+      (search == Search::kAuto && (k > *band || !index_.Pays(cell))))
     return std::nullopt;
 
   const double factor = double{scale} * std::max(1.0, static_cast<double>(k) / *band);

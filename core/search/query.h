@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,15 +17,18 @@ struct Query {
   ConstRow vector;
   const float* bias = nullptr;  // Padded to a whole panel.
   float offset = 0;
+  const float* gain = nullptr;  // Instead of a bias: metric * gain[e]. Not negative; padded alike.
 };
 
 // The entities that may not be answers.
 struct Filter {
   std::span<const int> excluded = {};  // In increasing order.
   int also_excluded = kUnknown;
+  std::optional<std::span<const int>> only = {};  // If set, all others too. In increasing order.
 
   bool Allows(int entity) const {
-    return entity != also_excluded && !std::ranges::binary_search(excluded, entity);
+    return entity != also_excluded && !std::ranges::binary_search(excluded, entity) &&
+           (!only || std::ranges::binary_search(*only, entity));
   }
 };
 

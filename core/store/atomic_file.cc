@@ -68,6 +68,14 @@ absl::Status CheckWritable(const std::string& path) {
   return WithPartialFile(path, [](FILE*, const std::string&) { return absl::OkStatus(); });
 }
 
+absl::Status MakeEmptyFolder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (!error && std::filesystem::is_empty(path, error)) return absl::OkStatus();
+  if (error) return absl::ErrnoToStatus(error.value(), "cannot make the folder " + path);
+  return InvalidArgument("{} has files in it, which could be overwritten; name a new folder", path);
+}
+
 void RemovePartialFiles(const std::string& path) {
   namespace fs = std::filesystem;
   const fs::path target = fs::absolute(path);

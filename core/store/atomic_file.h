@@ -1,6 +1,7 @@
 #ifndef KGSERVE_CORE_STORE_ATOMIC_FILE_H_
 #define KGSERVE_CORE_STORE_ATOMIC_FILE_H_
 
+#include <array>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -13,6 +14,13 @@ namespace kgserve {
 // machine stops, `path` is either the old file or the whole new one.
 absl::Status WriteAtomically(const std::string& path,
                              std::span<const std::span<const std::byte>> parts);
+
+inline absl::Status WriteAtomically(const std::string& path, const std::string& text) {
+  return WriteAtomically(path, std::array{std::as_bytes(std::span(text))});
+}
+
+// Makes the folder, unless it is there and empty. One with content is an error, and stays as it is.
+absl::Status MakeEmptyFolder(const std::string& path);
 
 // Whether WriteAtomically could start now. Leaves nothing behind.
 absl::Status CheckWritable(const std::string& path);

@@ -31,19 +31,61 @@ bool AllWithin(const Matrix& matrix, float limit, ThreadPool& pool) {
   return within;
 }
 
-void AddLabels(const std::string& name, const Vocabulary& vocabulary,
-               std::vector<Tensor>& tensors) {
-  const auto& [text, offsets] = vocabulary.packed();
+void AddLabels(const std::string& name, const PackedLabels& labels, std::vector<Tensor>& tensors) {
+  if (labels.size() == 0) return;
+  const auto& [text, offsets] = labels;
   tensors.push_back(TensorOf(name + ".text", DataType::kU8, text));
   tensors.push_back(TensorOf(name + ".offsets", DataType::kI64, offsets));
 }
 
-absl::StatusOr<Vocabulary> ReadLabels(const TensorFileReader& reader, const std::string& name) {
+absl::StatusOr<PackedLabels> ReadText(const TensorFileReader& reader, const std::string& name) {
   PackedLabels labels;
   KG_RETURN_IF_ERROR(reader.Read(name + ".text", DataType::kU8, labels.text));
   KG_RETURN_IF_ERROR(reader.Read(name + ".offsets", DataType::kI64, labels.offsets));
   if (labels.offsets.size() < 2) return DataLoss("the tensor '{}.offsets' has no labels", name);
+  return labels;
+}
+
+absl::StatusOr<Vocabulary> ReadLabels(const TensorFileReader& reader, const std::string& name) {
+  KG_ASSIGN_OR_RETURN(PackedLabels labels, ReadText(reader, name));
   return Vocabulary::Unpack(std::move(labels));
+}
+
+absl::Status ReadNames(const TensorFileReader& reader, const std::string& name,
+                       const Vocabulary& labels, PackedLabels& names) {
+  if (!reader.Has(name + ".text")) return absl::OkStatus();
+  KG_ASSIGN_OR_RETURN(names, ReadText(reader, name));
+  return names.size() == labels.size() ? names.Check()
+                                       : DataLoss("'{}' does not match the labels", name);
+}
+
+absl::Status ReadDescriptions(const TensorFileReader& reader, Labels& labels) {
+  KG_RETURN_IF_ERROR(ReadNames(reader, "entity_names", labels.entities, labels.entity_names));
+  KG_RETURN_IF_ERROR(ReadNames(reader, "relation_names", labels.relations, labels.relation_names));
+  if (!reader.Has("entity_types")) return absl::OkStatus();
+  KG_ASSIGN_OR_RETURN(labels.types, ReadLabels(reader, "type_labels"));
+  KG_RETURN_IF_ERROR(reader.Read("entity_types", DataType::kI32, labels.typings));
+  const auto labelled = [&](const Typing& t) {
+    return std::min(t.entity, t.type) >= 0 && t.entity < labels.entities.size() &&
+           t.type < labels.types.size();
+  };
+  const std::vector<Typing>& typings = labels.typings;
+  if (std::ranges::all_of(typings, labelled) &&
+      std::ranges::adjacent_find(typings, std::greater_equal()) == typings.end())
+    return absl::OkStatus();
+  return DataLoss("the tensor 'entity_types' is out of order, or has an id without a label");
+}
+
+absl::Status ReadCalibration(const TensorFileReader& reader, ThreadPool& pool, ModelFile& file) {
+  for (const auto& [part, member, features] : kCalibrationParts) {
+    const std::string name = fmt::format("calibration.{}", part);
+    if (!reader.Has(name)) continue;
+    Matrix& weights = file.calibration.*member;
+    KG_RETURN_IF_ERROR(reader.Read(name, file.labels.relations.size(), features, weights));
+    if (!AllWithin(weights, kMaxWeight * kMaxWeight, pool))
+      return DataLoss("the tensor '{}' is not finite", name);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ReadFacts(const TensorFileReader& reader, const std::string& name,
@@ -85,6 +127,8 @@ absl::Status ReadModel(const std::string& path, ThreadPool& pool, ModelFile& fil
   KG_RETURN_IF_ERROR(ReadMetadata(reader, file));
   KG_ASSIGN_OR_RETURN(file.labels.entities, ReadLabels(reader, "entity_labels"));
   KG_ASSIGN_OR_RETURN(file.labels.relations, ReadLabels(reader, "relation_labels"));
+  KG_RETURN_IF_ERROR(ReadDescriptions(reader, file.labels));
+  KG_RETURN_IF_ERROR(ReadCalibration(reader, pool, file));
   KG_RETURN_IF_ERROR(ReadFacts(reader, "facts.train", file.labels, file.train));
   KG_RETURN_IF_ERROR(ReadFacts(reader, "facts.valid", file.labels, file.valid));
 
@@ -116,8 +160,19 @@ absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& 
                                  TensorOf("statistics", file.weights.statistics),
                                  TensorOf("facts.train", DataType::kI32, file.train),
                                  TensorOf("facts.valid", DataType::kI32, file.valid)};
-  AddLabels("entity_labels", file.labels.entities, tensors);
-  AddLabels("relation_labels", file.labels.relations, tensors);
+  const Labels& labels = file.labels;
+  AddLabels("entity_labels", labels.entities.packed(), tensors);
+  AddLabels("relation_labels", labels.relations.packed(), tensors);
+  AddLabels("entity_names", labels.entity_names, tensors);
+  AddLabels("relation_names", labels.relation_names, tensors);
+  AddLabels("type_labels", labels.types.packed(), tensors);
+  if (labels.types.size() > 0)
+    tensors.push_back(TensorOf("entity_types", DataType::kI32, labels.typings));
+  for (const CalibrationPart& part : kCalibrationParts) {
+    const Matrix& weights = file.calibration.*part.weights;
+    if (weights.rows() > 0)
+      tensors.push_back(TensorOf(fmt::format("calibration.{}", part.name), weights));
+  }
   Metadata metadata = {{"format", kFormat},
                        {"format_version", std::to_string(kFormatVersion)},
                        {"model", nlohmann::json(file.spec).dump()},

@@ -13,6 +13,7 @@
 #include "core/graph/triple.h"
 #include "core/graph/vocabulary.h"
 #include "core/models/model.h"
+#include "core/store/calibration.h"
 #include "core/store/index.h"
 
 namespace kgserve {
@@ -34,6 +35,7 @@ struct ModelFile {
   Labels labels;
   std::vector<Triple> train;
   std::vector<Triple> valid;  // Known facts that came from a validation file.
+  Calibration calibration = {};
   std::optional<Index> index = {};
   // JSON objects that record how the model was made. Serving does not interpret them.
   std::string settings = "{}";

@@ -30,6 +30,9 @@ const char* NameOf(DataType type) {
 
 template <typename T>
 uint64_t Checksum(std::span<T> values) {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+  values = {};  // Otherwise no altered file would get past its first checksum.
+#endif
   return XXH3_64bits(values.data(), values.size_bytes());
 }
 

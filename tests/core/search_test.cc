@@ -55,17 +55,24 @@ struct Case {
     Distort(static_cast<int>(seed / kMetricShapes.size() % 8), rows, rng);
     Distort(static_cast<int>(rng.Below(12)), vectors, rng);
     bias = RandomMatrix(1, entities + kPanelRows, rng);
+    gain = bias;
+    Affine(1, 1, gain[0]);
+    for (int entity = 0; entity < entities; ++entity) {
+      if (rng.Below(2) == 0) some.push_back(entity);
+    }
     excluded.resize(count);
     for (int i = 0; i < count; ++i) {
       const double share = std::array{0.0, 0.1, 0.97, 1.0}[rng.Below(4)];
       for (int entity = 0; entity < entities; ++entity) {
         if (rng.Uniform() < share) excluded[i].push_back(entity);
       }
-      const Query query =
-          rng.Below(3) == 0 ? Query{vectors[i], bias[0].data(), 100} : Query{vectors[i]};
+      const Query query = std::array{Query{vectors[i], bias[0].data(), 100},
+                                     Query{vectors[i], nullptr, 0, gain[0].data()},
+                                     Query{vectors[i]}, Query{vectors[i]}}[rng.Below(4)];
       const int entity = static_cast<int>(rng.Below(entities));
       const int k = std::array{1, 10, 10, 100, entities + 5}[rng.Below(5)];
       top_k.push_back({query, {excluded[i], i % 2 == 0 ? entity : kUnknown}, k});
+      if (i % 3 == 2) top_k.back().filter.only = some;
       rank.push_back({query, excluded[i], entity});
     }
   }
@@ -78,6 +85,7 @@ struct Case {
       ScoreBlock(metric, Reshape(query.vector, 1), std::array{rows[entity].data()},
                  {&score, 1, 1, 1});
       if (query.bias != nullptr) score = (score + query.bias[entity]) + query.offset;
+      if (query.gain != nullptr) score *= query.gain[entity];
       matches.push_back({entity, score});
     }
     return matches;
@@ -108,6 +116,8 @@ struct Case {
   Matrix rows;
   Matrix vectors;
   Matrix bias;
+  Matrix gain;
+  std::vector<int> some;
   std::vector<std::vector<int>> excluded;
   std::vector<ExactSearch::TopKTask> top_k;
   std::vector<ExactSearch::RankTask> rank;

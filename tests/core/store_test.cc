@@ -21,6 +21,10 @@ TEST_P(SavedModel, LoadsWhole) {
   ModelFile file = RandomModel(SmallSpec(GetParam(), false), ClubGraph(40, 3, 4));
   file.valid = {{1, 2, 3}};
   file.settings = R"({"z":1,"a":"b"})";
+  for (const char* name : {"first", "", "third"}) file.labels.relation_names.Append(name);
+  file.labels.typings = {{3, file.labels.types.Add("city")}};
+  Rng rng(1);
+  file.calibration.head = RandomMatrix(3, kAnswerFeatures, rng);
   const Scratch scratch;
   const absl::StatusOr<std::string> version = SaveModel(file, scratch.Path("m.kge"));
   ASSERT_OK(version);
@@ -36,6 +40,9 @@ TEST_P(SavedModel, LoadsWhole) {
   EXPECT_TRUE(loaded->train == file.train && loaded->valid == file.valid);
   EXPECT_EQ(loaded->labels.entities.Find("e39"), 39);
   EXPECT_EQ(loaded->labels.relations[2], "r2");
+  EXPECT_EQ(loaded->labels.relation_names[2], "third");
+  EXPECT_TRUE(loaded->labels.typings == file.labels.typings &&
+              loaded->calibration == file.calibration);
 
   file.weights.entities[5][0] += 1;
   EXPECT_NE(*SaveModel(file, scratch.Path("m.kge")), *version);

@@ -13,10 +13,15 @@ GEOGRAPHY = ROOT / "examples/geography.tsv"
 LEFT_OUT = ROOT / "examples/geography-left-out.tsv"
 
 
-def run(program, *args, fails=False):
+def run(program, *args, fails=False, stdin=""):
     """Runs one of the programs, and checks that it ended as expected and did not crash."""
     result = subprocess.run(
-        [BIN / program, *map(str, args)], capture_output=True, text=True, timeout=900, check=False
+        [BIN / program, *map(str, args)],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=900,
+        check=False,
     )
     assert result.returncode == (1 if fails else 0), result.stderr
     assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr

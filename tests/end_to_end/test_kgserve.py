@@ -22,7 +22,7 @@ def test_predicts_both_sides(address, model):
     assert tails["predictions"][0]["label"] == "Spanish"
 
     heads = run("kgctl", "predict", "?", "member_of", "ASEAN", "--server", address).stdout
-    assert heads.splitlines()[1].endswith("Laos")
+    assert heads.splitlines()[1].split()[3] == "Laos"
 
 
 def test_known_facts_come_only_when_asked_for(address):
@@ -31,14 +31,15 @@ def test_known_facts_come_only_when_asked_for(address):
     best = run_json(*command, "--include-known")["predictions"][0]
     assert (best["label"], best["known"]) == ("Switzerland", True)
     scored = run_json("kgctl", "score", "Zürich", "city_in", "Switzerland", "--server", address)
-    assert scored["results"] == [{"score": best["score"], "known": True}]
+    (result,) = scored["results"]
+    assert (result["score"], result["known"], result["plausible"]) == (best["score"], True, True)
 
 
 def test_errors_name_their_cause(address):
     for args, cause in [
         (["predict", "Atlantis", "borders", "?"], "unknown head 'Atlantis'"),
         (["score", "Spain", "borders", "\x1b[2J"], r"unknown tail '\x1b[2J'"),
-        (["predict", "?", "borders", "?"], "either the head or the tail"),
+        (["predict", "?", "borders", "?"], "for one of the head"),
         (["predict", "Spain", "borders", "?", "--model", "other"], "unknown model 'other'"),
     ]:
         assert cause in run("kgctl", *args, "--server", address, fails=True).stderr
@@ -52,7 +53,7 @@ def test_health_and_reflection(address):
             assert response.status == response.SERVING
         pool = DescriptorPool(ProtoReflectionDescriptorDatabase(channel))
         methods = set(pool.FindServiceByName(SERVICE).methods_by_name)
-    assert methods == {"Predict", "BatchPredict", "Score", "ListModels"}
+    assert methods >= {"Predict", "BatchPredict", "Score", "ListModels"}
 
 
 def test_a_folder_of_every_model(tmp_path):
@@ -93,7 +94,7 @@ def test_the_demo_gives_the_right_answers():
     demo = subprocess.run(
         [ROOT / "examples/demo.sh", BIN], capture_output=True, text=True, check=True
     )
-    firsts = re.findall(r"^ +1 +\S+ +(.+)$", demo.stdout, re.MULTILINE)
+    firsts = re.findall(r"^ +1 +\S+ +\S+ +(\S+)", demo.stdout, re.MULTILINE)
     assert firsts == ["Spanish", "euro", "Africa", "Laos"]
 
 

@@ -11,23 +11,60 @@ DATA = os.environ.get("KGSERVE_DATA")
 pytestmark = pytest.mark.skipif(not DATA, reason="KGSERVE_DATA does not name a folder of graphs")
 
 
-def mrr_by_default(graph, model, out):
+def by_default(graph, out, *, fit=(), evaluate=()):
     folder = Path(DATA, graph)
-    files = folder / "train.tsv.gz", "--valid", folder / "valid.tsv.gz"
-    run("kgtrain", "fit", *files, "--out", out, "--model", model)
-    return run_json("kgtrain", "eval", out, folder / "test.tsv.gz")["mrr"]
+    run(
+        "kgtrain",
+        "fit",
+        folder / "train.tsv.gz",
+        "--valid",
+        folder / "valid.tsv.gz",
+        "--out",
+        out,
+        *fit,
+    )
+    return run_json("kgtrain", "eval", out, folder / "test.tsv.gz", *evaluate)
 
 
-@pytest.mark.parametrize(
-    ("graph", "least"), [("fb15k-237", 0.345), ("wn18rr", 0.47), ("umls", 0.9)]
-)
+@pytest.mark.parametrize(("graph", "least"), [("fb15k-237", 0.345), ("wn18rr", 0.47)])
 def test_the_default_model(graph, least, tmp_path):
-    assert mrr_by_default(graph, "complex", tmp_path / "m.kge") >= least
+    result = by_default(graph, tmp_path / "m.kge", evaluate=["--confidence"])
+    assert result["mrr"] >= least
+    assert max(result["confidence_error"].values()) <= 0.05
+
+
+@pytest.mark.parametrize(("graph", "least"), [("codex-s", 0.84), ("codex-m", 0.82)])
+def test_true_is_told_from_false(graph, least, tmp_path):
+    result = by_default(
+        graph,
+        tmp_path / "m.kge",
+        fit=["--valid-negatives", Path(DATA, graph, "valid_negatives.tsv.gz")],
+        evaluate=["--negatives", Path(DATA, graph, "test_negatives.tsv.gz")],
+    )
+    assert result["accuracy"] >= least
+    assert result["calibration_error"] <= 0.05
+
+
+def test_a_large_graph_gets_an_index_that_keeps_its_word(tmp_path):
+    out = tmp_path / "m.kge"
+    result = by_default(
+        "fb13", out, fit=["--dim", 64, "--epochs", 2], evaluate=["--search", "auto"]
+    )
+    assert result["index"]["recall"] >= 0.97
+    assert result["index"]["indexed_share"] > 0.5
+    assert result["mrr"] == pytest.approx(result["index"]["exact_mrr"], abs=0.01)
+    efforts = run_json("kgtrain", "inspect", out)["index"]["efforts"]
+    listed = run_json("kgctl", "models", "--local", out)["models"][0]["index"]["efforts"]
+    assert [effort["lists"] for effort in efforts] == [effort["lists"] for effort in listed]
+    run("kgtrain", "index", out, "--recall", 1)
+    assert "index" not in run_json("kgtrain", "inspect", out)
 
 
 @pytest.mark.parametrize("model", model_names())
 def test_every_model_is_decent_by_default(model, tmp_path):
-    assert mrr_by_default("umls", model, tmp_path / "m.kge") >= 0.7
+    assert by_default("umls", tmp_path / "m.kge", fit=["--model", model])["mrr"] >= (
+        0.9 if model == "complex" else 0.7
+    )
 
 
 @pytest.mark.parametrize("graph", ["wn18", "fb15k"])

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "client/client.h"
+#include "client/load.h"
 #include "server/batcher.h"
 #include "server/handlers.h"
 #include "tests/support.h"
@@ -118,6 +119,41 @@ TEST_F(Serving, ConcurrentCallersGetTheirOwnAnswers) {
       for (int i = 0; i < 50; ++i) EXPECT_EQ(LabelsOf(*client_->Predict(request)), want);
     });
   }
+}
+
+TEST_F(Serving, DiscoveryStreamsInOrderAndCanBeCancelled) {
+  v1::DiscoverRequest request;
+  request.set_model("a");
+  request.set_limit(1500);
+  std::vector<int> sizes;
+  const auto count = [&](const v1::DiscoverResponse& response) {
+    sizes.push_back(response.facts_size());
+    return absl::OkStatus();
+  };
+  ASSERT_EQ(client_->Discover(request, count), absl::OkStatus());
+  EXPECT_THAT(sizes, testing::ElementsAre(1000, 500));
+  const auto refuse = [](const v1::DiscoverResponse&) { return absl::AbortedError("enough"); };
+  EXPECT_TRUE(FailsWith(client_->Discover(request, refuse), StatusCode::kAborted, "enough"));
+  request.set_min_confidence(0.5F);
+  EXPECT_TRUE(
+      FailsWith(client_->Discover(request, count), StatusCode::kFailedPrecondition, "calibrated"));
+  request.set_limit(kMaxBatchAnswers + 1);
+  EXPECT_TRUE(
+      FailsWith(client_->Discover(request, count), StatusCode::kInvalidArgument, "the limit is"));
+}
+
+TEST_F(Serving, LoadIsBoundedAndCounted) {
+  const std::vector requests = {Request("a", "e1"), Request("a", "Atlantis")};
+  const LoadReport paced =
+      GenerateLoad(*client_, requests, {.seconds = 0.1, .rate = 200, .in_flight = 20});
+  EXPECT_EQ(std::tuple(paced.answered, paced.exact, paced.failed, paced.dropped),
+            std::tuple(10, 10, 10, 0));
+  EXPECT_TRUE(FailsWith(paced.first_failure, StatusCode::kNotFound, "Atlantis"));
+  EXPECT_TRUE(paced.p50 > 0 && paced.p50 <= paced.p99);
+  const LoadReport flood =
+      GenerateLoad(*client_, requests, {.seconds = 0.01, .rate = 1e6, .in_flight = 1});
+  EXPECT_GT(flood.dropped, 0);
+  EXPECT_EQ(flood.answered + flood.failed + flood.dropped, 10'000);
 }
 
 TEST_F(Serving, ListsModels) {

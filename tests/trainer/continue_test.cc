@@ -17,7 +17,8 @@ using absl::StatusCode;
 Graph EarlierGraph() {
   const Graph now = LearnableGraph();
   Graph graph;
-  auto& [entities, relations] = graph.labels;
+  Vocabulary& entities = graph.labels.entities;
+  Vocabulary& relations = graph.labels.relations;
   graph.triples.push_back({entities.Add("gone"), relations.Add("r1"), entities.Add("e120")});
   for (const auto [head, relation, tail] : now.triples) {
     if (tail >= 230 || relation == 2) continue;

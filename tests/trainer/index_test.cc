@@ -64,7 +64,7 @@ TEST_P(IndexedModels, ReachTheirRecallWithTrueScores) {
     recall += Recall(found[i].matches, truth[i].matches, 10);
     for (const Match& match : found[i].matches) lists[i].push_back(match.entity);
     std::ranges::sort(lists[i]);
-    tasks[i].candidates = lists[i];
+    tasks[i].filter.only = lists[i];
   }
   EXPECT_GE(recall / 400, 0.88);
   const std::vector<Ranking> rescored = scorer.TopK(tasks);
@@ -193,7 +193,7 @@ TEST_P(Sketches, AShortlistHoldsTheBestAndTheirTies) {
     for (Matrix* matrix : {&rows, &queries}) {
       for (float& value : matrix->values()) value = std::copysign(1.0F, value);
     }
-    SketchTable table(DivideRoundingUp(rows.rows(), kPanelRows) + 1, width);
+    SketchTable table(DivideRoundingUp(rows.rows(), kPanelRows) + 1, width, seed % 2 == 0 ? 4 : 8);
     for (int i = 0; i < rows.rows(); ++i) table.Set(i, rows[i]);
     std::vector<float> bias(table.scale.size());
     for (size_t i = 0; i < bias.size(); ++i) bias[i] = static_cast<float>(i % 2) / 2;

@@ -5,6 +5,7 @@
 
 #include "core/kernels/rows.h"
 #include "core/models/registry.h"
+#include "core/predict/features.h"
 #include "tests/trainer/fitting.h"
 
 namespace kgserve {
@@ -20,10 +21,16 @@ std::vector<Triple> AllTriples() {
   return triples;
 }
 
-std::vector<float> AllScores(const ModelFile& file) {
+std::vector<float> Scores(const ModelFile& file, std::span<const Triple> triples) {
   ThreadPool pool(1);
-  return Scorer(*file.model, file.spec.reciprocal, file.weights, pool).Score(AllTriples());
+  const FactIndex none(file.weights.entities.rows(), file.weights.relations.rows(), {}, pool);
+  const Scorer scorer(*file.model, file.spec.reciprocal, file.weights, pool);
+  std::vector<float> scores;
+  std::ranges::transform(FeaturesOf(triples, scorer, none), std::back_inserter(scores), TailScore);
+  return scores;
 }
+
+std::vector<float> AllScores(const ModelFile& file) { return Scores(file, AllTriples()); }
 
 // TuckER over the given rows, with core(relation, head, tail), and batch norms that change nothing.
 ModelFile TuckerWith(const Matrix& entities, const Matrix& relations,
@@ -140,11 +147,9 @@ TEST(Patterns, RotateLearnsAntisymmetryAndDistmultCannot) {
   // The share of facts that score clearly above their reverse.
   const auto share_directed = [](const std::string& model) {
     const ModelFile file = Pattern().Link(0, 0, 1).Link(1, 0, 2).Link(0, 1, 1, 12).Train(model);
-    ThreadPool pool(1);
-    const Scorer scorer(*file.model, false, file.weights, pool);
     const auto directed = [&](const Triple& fact) {
       const std::vector<float> scores =
-          scorer.Score({{fact, {fact.tail, fact.relation, fact.head}}});
+          Scores(file, {{fact, {fact.tail, fact.relation, fact.head}}});
       return scores[0] > scores[1] + 0.01F;
     };
     return static_cast<double>(std::ranges::count_if(file.train, directed)) /

@@ -1,0 +1,38 @@
+"""The client of kgserve.
+
+>>> with kgserve.Client("127.0.0.1:50051") as client:
+...     answers = client.predict("Uruguay", "language", None)
+>>> pandas.DataFrame(answers)
+"""
+
+from kgserve._calls import PredictOptions, Query, Triple
+from kgserve._results import (
+    Entry,
+    Error,
+    Fact,
+    Link,
+    Model,
+    Neighbour,
+    NotFoundError,
+    Prediction,
+    Verdict,
+)
+from kgserve.aio import AsyncClient
+from kgserve.client import Client
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Entry",
+    "Error",
+    "Fact",
+    "Link",
+    "Model",
+    "Neighbour",
+    "NotFoundError",
+    "PredictOptions",
+    "Prediction",
+    "Query",
+    "Triple",
+    "Verdict",
+]

@@ -1,0 +1,294 @@
+"""Each call as a request and a reading of its response, for both clients to send."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any, Generic, Literal, TypedDict, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from kgserve._results import (
+    Entry,
+    Error,
+    Fact,
+    Link,
+    Model,
+    Neighbour,
+    Prediction,
+    Verdict,
+    error_of,
+)
+from kgserve.v1 import link_prediction_pb2 as pb
+
+T = TypeVar("T")
+Triple = tuple[str, str, str]
+Query = tuple[str | None, str | None, str | None]  # None is the part to predict.
+Kind = Literal["entity", "relation", "type"]
+Search = Literal["auto", "exact", "approximate"]
+
+SERVICE = "kgserve.v1.LinkPrediction"
+IN_FLIGHT = 3
+# Well within the server's limits.
+FIRST_BATCH = 64
+MOST_IN_BATCH = 2048
+MOST_ANSWERS = 50_000
+MOST_BYTES = 16 << 20
+
+CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+
+class PredictOptions(TypedDict, total=False):
+    """The fields of PredictRequest."""
+
+    k: int
+    include_known: bool
+    candidates: Sequence[str]
+    type: str
+    seen_only: bool
+    exclude_linked: bool
+    search: Search
+    effort: float
+    omit_confidence: bool
+
+
+@dataclass(frozen=True)
+class Call(Generic[T]):
+    method: str
+    request: Message
+    read: Callable[[Any], T]
+
+    def bind(self, make: Callable[..., Any]) -> Any:
+        """`make` is a channel's unary_unary or unary_stream."""
+        response = getattr(pb, f"{self.method}Response")
+        return make(
+            f"/{SERVICE}/{self.method}", type(self.request).SerializeToString, response.FromString
+        )
+
+
+class Pace:
+    """Batches grow while they are quick, so that none runs out of time on a large model."""
+
+    def __init__(self) -> None:
+        self.size = FIRST_BATCH
+
+    def took(self, seconds: float) -> None:
+        self.size = max(1, min(2 * self.size if seconds < 1 else self.size // 2, MOST_IN_BATCH))
+
+    def split(self, items: Iterable[T], most: int) -> Iterator[list[T]]:
+        rest = iter(items)
+        while batch := list(islice(rest, max(1, min(self.size, most)))):
+            yield batch
+
+
+def channel_options(address: str, attempts: int) -> list[tuple[str, Any]]:
+    policy = {
+        "maxAttempts": attempts,
+        "initialBackoff": "0.2s",
+        "maxBackoff": "2s",
+        "backoffMultiplier": 2,
+        "retryableStatusCodes": ["UNAVAILABLE"],
+    }
+    methods = [{"name": [{"service": SERVICE}], "retryPolicy": policy}] if attempts > 1 else []
+    # gRPC obeys http_proxy even for this machine, which would send local queries elsewhere.
+    local = address.startswith(("127.", "localhost:", "[::1]:"))
+    return [
+        ("grpc.service_config", json.dumps({"methodConfig": methods})),
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 1000),
+        ("grpc.max_receive_message_length", -1),
+        ("grpc.enable_http_proxy", int(not local)),
+    ]
+
+
+def _labels(labels: Iterable[str]) -> Iterable[str]:
+    if isinstance(labels, str):
+        raise TypeError(f"want a list of labels, not the one string {labels!r}")
+    return labels
+
+
+def _rows(items: Iterable[T]) -> Iterable[T]:
+    """Iterating over a DataFrame would give the names of its columns."""
+    frame: Any = items
+    return frame.itertuples(index=False, name=None) if hasattr(items, "itertuples") else items
+
+
+def _links(links: Iterable[pb.Link]) -> tuple[Link, ...]:
+    return tuple(Link(link.relation, link.reversed) for link in links)
+
+
+def _failure(error: pb.Error, strict: bool) -> Error:
+    failure = error_of(CODES[error.code], error.message)
+    if strict:
+        raise failure
+    return failure
+
+
+def _template(model: str, options: PredictOptions) -> pb.PredictRequest:
+    fields: dict[str, Any] = {
+        **options,
+        "search": f"SEARCH_{options.get('search', 'auto').upper()}",
+    }
+    if "candidates" in options:
+        fields["candidates"] = list(_labels(options["candidates"]))
+        if not fields["candidates"]:
+            raise ValueError("candidates is empty, which the server would take to mean all")
+    return pb.PredictRequest(model=model, **fields)
+
+
+def _predictions(query: Query, response: pb.PredictResponse) -> list[Prediction]:
+    head, relation, tail = query
+    exact, version = response.exact, response.model_version
+    row = partial(tuple.__new__, Prediction)  # This loop is most of a bulk call's time.
+    return [
+        row(
+            (
+                head or answer.label,
+                relation or answer.label,
+                tail or answer.label,
+                answer.name,
+                rank,
+                answer.score,
+                answer.confidence or (0.0 if answer.HasField("confidence") else None),
+                answer.known,
+                _links(answer.links) if answer.links else (),
+                exact,
+                version,
+            )
+        )
+        for rank, answer in enumerate(response.predictions, 1)
+    ]
+
+
+def predict(model: str, query: Query, options: PredictOptions) -> Call[list[Prediction]]:
+    request = _template(model, options)
+    request.MergeFrom(pb.PredictRequest(head=query[0], relation=query[1], tail=query[2]))
+    return Call("Predict", request, partial(_predictions, query))
+
+
+def predict_many(
+    model: str, queries: Iterable[Query], options: PredictOptions, strict: bool, pace: Pace
+) -> Iterator[Call[Iterator[Any]]]:
+    template = _template(model, options)
+    shared = template.SerializeToString()
+
+    def read(batch: list[Query], response: pb.BatchPredictResponse) -> Iterator[Any]:
+        for query, result in zip(batch, response.results, strict=True):
+            failed = result.HasField("error")
+            yield _failure(result.error, strict) if failed else _predictions(query, result.response)
+
+    most = min(MOST_ANSWERS // max(1, template.k), MOST_BYTES // (len(shared) + 1))
+    for batch in pace.split(_rows(queries), most):
+        request = pb.BatchPredictRequest()
+        for head, relation, tail in batch:
+            request.requests.add(head=head, relation=relation, tail=tail).MergeFromString(shared)
+        yield Call("BatchPredict", request, partial(read, batch))
+
+
+def score_many(
+    model: str, triples: Iterable[Triple], strict: bool, pace: Pace
+) -> Iterator[Call[Iterator[Any]]]:
+    def read(batch: list[Triple], response: pb.ScoreResponse) -> Iterator[Any]:
+        version = response.model_version
+        for triple, result in zip(batch, response.results, strict=True):
+            if result.HasField("error"):
+                yield _failure(result.error, strict)
+            elif result.HasField("plausibility"):
+                yield Verdict(
+                    *triple,
+                    result.score,
+                    result.plausibility,
+                    result.plausible,
+                    result.known,
+                    version,
+                )
+            else:
+                yield Verdict(*triple, result.score, None, None, result.known, version)
+
+    for batch in pace.split(_rows(triples), MOST_IN_BATCH):
+        request = pb.ScoreRequest(model=model)
+        for head, relation, tail in batch:
+            request.triples.add(head=head, relation=relation, tail=tail)
+        yield Call("Score", request, partial(read, batch))
+
+
+def embeddings(
+    model: str, labels: Iterable[str], kind: Kind, pace: Pace
+) -> Iterator[Call[Iterator[list[float]]]]:
+    # A relation's row may hold a million values.
+    for batch in pace.split(_labels(labels), 256 if kind == "entity" else 16):
+        request = pb.GetEmbeddingsRequest(model=model, labels=batch, kind=f"KIND_{kind.upper()}")
+        yield Call("GetEmbeddings", request, lambda r: (list(e.values) for e in r.embeddings))
+
+
+def discover(
+    model: str,
+    relations: Sequence[str],
+    limit: int,
+    min_confidence: float,
+    exclude_linked: bool,
+    search: Search,
+) -> Call[list[Fact]]:
+    def read(response: pb.DiscoverResponse) -> list[Fact]:
+        return [
+            Fact(
+                fact.triple.head,
+                fact.triple.relation,
+                fact.triple.tail,
+                fact.names.head,
+                fact.names.relation,
+                fact.names.tail,
+                fact.score,
+                fact.confidence if fact.HasField("confidence") else None,
+                _links(fact.links),
+            )
+            for fact in response.facts
+        ]
+
+    request = pb.DiscoverRequest(
+        model=model,
+        relations=_labels(relations),
+        limit=limit,
+        min_confidence=min_confidence,
+        exclude_linked=exclude_linked,
+        search=f"SEARCH_{search.upper()}",
+    )
+    return Call("Discover", request, read)
+
+
+def similar(model: str, entity: str, k: int, type: str) -> Call[list[Neighbour]]:
+    request = pb.SimilarRequest(model=model, entity=entity, k=k, type=type)
+    return Call(
+        "Similar", request, lambda r: [Neighbour(n.label, n.name, n.score) for n in r.neighbours]
+    )
+
+
+def lookup(model: str, prefix: str, kind: Kind, limit: int) -> Call[list[Entry]]:
+    request = pb.LookupRequest(model=model, prefix=prefix, kind=f"KIND_{kind.upper()}", limit=limit)
+    return Call(
+        "Lookup",
+        request,
+        lambda r: [Entry(e.label, e.name, tuple(e.types), e.size) for e in r.entries],
+    )
+
+
+def models() -> Call[list[Model]]:
+    def read(response: pb.ListModelsResponse) -> list[Model]:
+        return [
+            Model(
+                m.name,
+                m.version,
+                m.model,
+                m.dim,
+                m.entities,
+                m.relations,
+                m.triples,
+                m.calibrated,
+                m.index.target_recall if m.HasField("index") else None,
+            )
+            for m in response.models
+        ]
+
+    return Call("ListModels", pb.ListModelsRequest(), read)

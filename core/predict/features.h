@@ -1,0 +1,61 @@
+// What calibration sees of a triple or an answer. Raw scores compare only within one query, so each
+// is set beside its query's other scores, and beside what the graph already says.
+//
+// Fitted weights are stored in model files, so a feature may never change its meaning.
+
+#ifndef KGSERVE_CORE_PREDICT_FEATURES_H_
+#define KGSERVE_CORE_PREDICT_FEATURES_H_
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/predict/scorer.h"
+#include "core/store/calibration.h"
+
+namespace kgserve {
+
+using TripleFeatures = std::array<float, kTripleFeatures>;
+using AnswerFeatures = std::array<float, kAnswerFeatures>;
+
+// Scores each triple from both sides, with no search.
+std::vector<TripleFeatures> FeaturesOf(std::span<const Triple> triples, const Scorer& scorer,
+                                       const FactIndex& known);
+
+// The score of the tail as an answer to (head, relation, ?).
+inline float TailScore(const TripleFeatures& features) { return features[1]; }
+
+// The best unknown answers to a question, with no other filter. Every answer is judged beside them,
+// whatever list it is on, so its confidence does not depend on k or on a restriction.
+class Field {
+ public:
+  static constexpr int kSize = 10;
+
+  // `best` is not empty, and must outlive the field. `affinity` is Roles', for discovery.
+  Field(std::span<const Match> best, size_t known_answers, float affinity = 1);
+
+  AnswerFeatures FeaturesOf(float score) const;
+
+ private:
+  std::span<const Match> best_;
+  float log_total_;
+  float log_known_;
+  float log_affinity_;
+};
+
+float Sigmoid(float logit);
+
+// The logit of a calibration's row. For a model that lacks the calibration it is a stand-in, which
+// ranks sensibly across queries but is no chance.
+float Logit(const Matrix& weights, int relation, const TripleFeatures& features);
+float Logit(const Matrix& weights, int relation, const AnswerFeatures& features);
+
+// Nothing if the calibration is absent.
+inline std::optional<float> Chance(const Matrix& weights, float logit) {
+  return weights.rows() > 0 ? std::optional(Sigmoid(logit)) : std::nullopt;
+}
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_CORE_PREDICT_FEATURES_H_

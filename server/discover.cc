@@ -1,0 +1,74 @@
+#include "server/discover.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/status.h"
+
+namespace kgserve {
+namespace {
+
+constexpr int kDefaultLimit = 100;
+constexpr size_t kFactsPerMessage = 1000;
+
+template <typename Text>
+void SetTriple(const Triple& triple, const Text& text, v1::Triple& message) {
+  message.set_head(std::string(text(Kind::kEntity, triple.head)));
+  message.set_relation(std::string(text(Kind::kRelation, triple.relation)));
+  message.set_tail(std::string(text(Kind::kEntity, triple.tail)));
+}
+
+}  // namespace
+
+absl::Status DiscoverCall::Start(const ModelSet& models, const v1::DiscoverRequest& request) {
+  Discovery::Options options = {.relations = {},
+                                .min_confidence = request.min_confidence(),
+                                .exclude_linked = request.exclude_linked()};
+  KG_ASSIGN_OR_RETURN(options.limit,
+                      CountOf("limit", request.limit(), kDefaultLimit, kMaxBatchAnswers));
+  KG_ASSIGN_OR_RETURN(options.search, SearchOf(request.search()));
+  if (!(options.min_confidence >= 0 && options.min_confidence <= 1))
+    return InvalidArgument("min_confidence must be from 0 to 1");
+  KG_ASSIGN_OR_RETURN(predictor_, models.Find(request.model()));
+  if (predictor_->known().size() == 0)
+    return absl::FailedPreconditionError(
+        "the model has no known facts to start from; import it with --train");
+  if (options.min_confidence > 0 && predictor_->file().calibration.discovery.rows() == 0)
+    return absl::FailedPreconditionError(
+        "min_confidence needs a calibrated model, and this one had too few validation triples");
+
+  Directory::Resolver resolver(predictor_->directory());
+  std::set<int> relations;
+  for (const std::string& label : request.relations()) {
+    KG_ASSIGN_OR_RETURN(const int relation, resolver.Find(Kind::kRelation, "relation", label));
+    relations.insert(relation);
+  }
+  options.relations.assign(relations.begin(), relations.end());
+  discovery_.emplace(*predictor_, std::move(options));
+  return absl::OkStatus();
+}
+
+bool DiscoverCall::Next(v1::DiscoverResponse& response) {
+  const std::span<const Discovery::Fact> facts = discovery_->facts();
+  if (sent_ > 0 && sent_ >= facts.size()) return false;
+  response.Clear();
+  response.set_model_version(predictor_->file().version);
+  response.set_exact(discovery_->exact());
+  const Directory& directory = predictor_->directory();
+  for (const Discovery::Fact& fact :
+       facts.subspan(sent_, std::min(kFactsPerMessage, facts.size() - sent_))) {
+    v1::DiscoverResponse::Fact& message = *response.add_facts();
+    SetTriple(fact.triple, std::bind_front(&Directory::Label, &directory),
+              *message.mutable_triple());
+    SetTriple(fact.triple, std::bind_front(&Directory::Name, &directory), *message.mutable_names());
+    message.set_score(fact.score);
+    if (const std::optional<float> confidence = discovery_->Confidence(fact))
+      message.set_confidence(*confidence);
+    AddLinks(predictor_->known().Links(fact.triple.head, fact.triple.tail), *predictor_,
+             *message.mutable_links());
+  }
+  sent_ += kFactsPerMessage;
+  return true;
+}
+
+}  // namespace kgserve

@@ -1,0 +1,36 @@
+// What the handlers share: the API's limits, and conversions to and from its messages.
+
+#ifndef KGSERVE_SERVER_MESSAGES_H_
+#define KGSERVE_SERVER_MESSAGES_H_
+
+#include <span>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "core/predict/predictor.h"
+#include "kgserve/v1/link_prediction.pb.h"
+
+namespace kgserve {
+
+inline constexpr int kDefaultK = 10;
+inline constexpr int kMaxK = 100'000;
+inline constexpr float kMaxEffort = 1000;
+inline constexpr int kMaxBatchItems = 100'000;
+inline constexpr int kMaxBatchAnswers = 1'000'000;
+inline constexpr int kMaxLookups = 10'000;
+inline constexpr int kMaxValues = 1 << 24;
+inline constexpr int kMaxRequestBytes = 64 << 20;
+
+absl::Status CheckLimit(std::string_view what, int64_t value, int64_t limit);
+
+// A positive count, for which 0 means `usual`.
+absl::StatusOr<int> CountOf(std::string_view what, int value, int usual, int limit);
+
+absl::StatusOr<Search> SearchOf(v1::Search search);
+
+void AddLinks(std::span<const Link> links, const Predictor& predictor,
+              google::protobuf::RepeatedPtrField<v1::Link>& messages);
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_SERVER_MESSAGES_H_

@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "trainer/calibrate.h"
+#include "trainer/commands.h"
+
+namespace kgserve {
+namespace {
+
+// Distinct and sorted, without those that the model cannot know.
+absl::StatusOr<std::vector<Triple>> ReadFacts(std::span<const std::string> paths,
+                                              const ReadOptions& options, const Labels& labels,
+                                              Progress& progress) {
+  std::vector<Triple> facts;
+  for (const std::string& path : paths) {
+    KG_ASSIGN_OR_RETURN(std::vector<Triple> more, ReadTriplesOf(labels, path, options));
+    const auto dropped =
+        static_cast<int64_t>(std::erase_if(more, [](const Triple& t) { return t.HasUnknown(); }));
+    progress.Note(fmt::format(
+        "{}: read {} triples{}", path, WithCommas(std::ssize(more)),
+        dropped == 0 ? ""
+                     : fmt::format(", and left out {} with a label that the model lacks",
+                                   WithCommas(dropped))));
+    facts.insert(facts.end(), more.begin(), more.end());
+  }
+  SortDistinct(facts, labels.entities.size());
+  return facts;
+}
+
+absl::Status AddValidation(const JobFiles& files, ModelFile& file, ThreadPool& pool,
+                           Progress& progress) {
+  const Labels& labels = file.labels;
+  KG_ASSIGN_OR_RETURN(file.valid, ReadFacts({&*files.valid, 1}, files.read, labels, progress));
+  KG_ASSIGN_OR_RETURN(const std::vector<Triple> negatives, files.ReadNegatives(labels));
+  const FactIndex train(labels.entities.size(), labels.relations.size(), {file.train}, pool);
+  const FactIndex truth(labels.entities.size(), labels.relations.size(), {file.train, file.valid},
+                        pool);
+  if (const auto seen = static_cast<int64_t>(
+          std::erase_if(file.valid, [&](const Triple& t) { return train.Contains(t); }));
+      seen > 0)
+    progress.Note(fmt::format("{} validation triples were trained on too, and do not count",
+                              WithCommas(seen)));
+  std::vector<Triple> shuffled = file.valid;
+  Rng(0).Shuffle(shuffled);
+  file.calibration = Calibrate(Scorer(*file.model, file.spec.reciprocal, file.weights, pool),
+                               {train, truth, shuffled, negatives});
+  progress.Note(Describe(file.calibration));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ImportCommand::Run(ThreadPool& pool) const {
+  Progress progress(std::cerr, false);
+  KG_RETURN_IF_ERROR(files.Check(pool));
+  KG_ASSIGN_OR_RETURN(ModelFile file, ReadForeignModel(source, pool));
+  const ModelSpec& spec = file.spec;
+  progress.Note(fmt::format("read {}{} of dim {}, with {} entities, such as {}, and {} relations",
+                            spec.name, spec.distance.empty() ? "" : " (" + spec.distance + ")",
+                            spec.dim, WithCommas(file.labels.entities.size()),
+                            Quoted(file.labels.entities[0]),
+                            WithCommas(file.labels.relations.size())));
+  KG_RETURN_IF_ERROR(ReadDescriptions(files.descriptions, files.read.encoding, file.labels));
+  KG_ASSIGN_OR_RETURN(file.train, ReadFacts(files.train, files.read, file.labels, progress));
+  if (files.valid) KG_RETURN_IF_ERROR(AddValidation(files, file, pool, progress));
+  file.metrics = nlohmann::json({{"imported_from", source.layout}}).dump();
+  KG_RETURN_IF_ERROR(IndexIfLarge(file, recall, pool, progress));
+  KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, files.out));
+  progress.Note(fmt::format("wrote {} (version {})", files.out, version));
+  return absl::OkStatus();
+}
+
+}  // namespace kgserve

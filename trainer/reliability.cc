@@ -1,0 +1,85 @@
+#include "trainer/reliability.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+namespace kgserve {
+
+double CalibrationError(std::span<const Forecast> forecasts) {
+  std::array<double, 10> gaps = {};
+  double total = 0;
+  for (const auto [chance, came_true, weight] : forecasts) {
+    gaps[std::min(9, static_cast<int>(10 * chance))] += weight * (chance - (came_true ? 1 : 0));
+    total += weight;
+  }
+  double error = 0;
+  for (const double gap : gaps) error += std::abs(gap) / total;
+  return error;
+}
+
+double AreaUnderRoc(std::span<const Forecast> forecasts) {
+  std::array<std::vector<double>, 2> chances;
+  for (const Forecast& forecast : forecasts)
+    chances[forecast.came_true ? 1 : 0].push_back(forecast.chance);
+  auto& [wrong, right] = chances;
+  std::ranges::sort(wrong);
+  double wins = 0;
+  for (const double chance : right) {
+    const auto [first, last] = std::equal_range(wrong.begin(), wrong.end(), chance);
+    wins += static_cast<double>((first - wrong.begin()) + (last - wrong.begin())) / 2;
+  }
+  return wins / static_cast<double>(wrong.size() * right.size());
+}
+
+Classification Classify(const Predictor& predictor, std::span<const Triple> positives,
+                        std::span<const Triple> negatives) {
+  const Labels& labels = predictor.file().labels;
+  std::vector<Forecast> forecasts;
+  double right = 0;
+  for (const bool positive : {true, false}) {
+    const PackedLabels& entities = labels.entities.packed();
+    std::vector<LabelledTriple> triples;
+    for (const auto [head, relation, tail] : positive ? positives : negatives)
+      triples.push_back({entities.OrEmpty(head), labels.relations.packed().OrEmpty(relation),
+                         entities.OrEmpty(tail)});
+    for (const absl::StatusOr<Predictor::Verdict>& verdict : predictor.Score(triples)) {
+      forecasts.push_back({verdict.ok() ? *verdict->plausibility : 0.5, positive,
+                           1 / static_cast<double>(triples.size())});
+      right += !verdict.ok() ? 0.5 : (verdict->plausible() == positive ? 1 : 0);
+    }
+  }
+  return {right / static_cast<double>(forecasts.size()), AreaUnderRoc(forecasts),
+          CalibrationError(forecasts), std::ssize(forecasts)};
+}
+
+std::optional<ConfidenceErrors> CheckConfidence(const Predictor& predictor,
+                                                std::span<const Triple> triples) {
+  const Labels& labels = predictor.file().labels;
+  const std::set<Triple> truth(triples.begin(), triples.end());
+  std::set<Triple> patterns;
+  for (const Triple& triple : triples) {
+    if (triple.HasUnknown() || predictor.known().Contains(triple)) continue;
+    for (const Side side : kSides) patterns.insert(Completed(QuestionOf(triple, side), kUnknown));
+  }
+  std::vector<Predictor::Request> requests;
+  for (const auto [head, relation, tail] : patterns) {
+    requests.push_back(
+        {.pattern = {labels.entities.packed().OrEmpty(head), labels.relations[relation],
+                     labels.entities.packed().OrEmpty(tail)},
+         .search = Search::kExact});
+  }
+  std::vector<Forecast> firsts;
+  std::vector<Forecast> all;
+  for (const absl::StatusOr<Predictor::Answers>& answers : predictor.Predict(requests)) {
+    for (const Predictor::Answer& answer : answers->best) {
+      if (!answer.confidence) continue;
+      all.push_back({*answer.confidence, truth.contains(answer.triple)});
+      if (&answer == answers->best.data()) firsts.push_back(all.back());
+    }
+  }
+  if (all.empty()) return std::nullopt;
+  return ConfidenceErrors{CalibrationError(firsts), CalibrationError(all)};
+}
+
+}  // namespace kgserve

@@ -1,0 +1,50 @@
+// How well a served model's chances match what turns out to be true.
+
+#ifndef KGSERVE_TRAINER_RELIABILITY_H_
+#define KGSERVE_TRAINER_RELIABILITY_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "core/predict/predictor.h"
+
+namespace kgserve {
+
+struct Forecast {
+  double chance;
+  bool came_true;
+  double weight = 1;
+};
+
+// The mean gap between chance and outcome, over ten bins of equal width.
+double CalibrationError(std::span<const Forecast> forecasts);
+
+// The chance that a true one is put above a false one, with ties as halves.
+double AreaUnderRoc(std::span<const Forecast> forecasts);
+
+struct Classification {
+  double accuracy;
+  double auc;
+  double calibration_error;  // With true and false triples counting the same in all.
+  int64_t triples;
+};
+
+// Needs a calibrated model. A triple with an unknown label is a guess: it has plausibility ½, and
+// counts as half right.
+Classification Classify(const Predictor& predictor, std::span<const Triple> positives,
+                        std::span<const Triple> negatives);
+
+struct ConfidenceErrors {
+  double first;
+  double top_10;
+};
+
+// Asks each distinct question of `triples`, from both sides. An answer comes true if it is among
+// them. Nothing if the model gives no confidence.
+std::optional<ConfidenceErrors> CheckConfidence(const Predictor& predictor,
+                                                std::span<const Triple> triples);
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_TRAINER_RELIABILITY_H_

@@ -12,6 +12,7 @@ import torch
 
 import approximate
 import model_table
+import own_files
 import pykeen_peer
 import search_peers
 import torch_complex
@@ -165,6 +166,7 @@ COMPARISONS: dict[str, Callable[[Workspace], Iterator[Row]]] = {
     comparison.__name__: comparison
     for comparison in (
         *(quality, time_to_goal, step, rotate, search, grpc, throughput, evaluation, update),
+        *(own_files.reading, own_files.calibration, own_files.bulk),
         *(approximate.curves, approximate.recall, approximate.footprint, approximate.growth),
     )
 }

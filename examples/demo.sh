@@ -32,11 +32,14 @@ ask Netherlands currency '?'
 ask Kenya continent '?'
 ask '?' member_of ASEAN
 
+printf '\n$ kgctl discover -k 5\n'
+"$bin/kgctl" discover -k 5 --server "$address"
+
 cat <<END
 
-== With your own file of head<TAB>relation<TAB>tail lines
+== With your own TSV, CSV or RDF file of (head, relation, tail) facts
 
-  $bin/kgtrain fit facts.tsv --out facts.kge
+  $bin/kgtrain fit facts.csv --out facts.kge
   $bin/kgserve facts.kge &
   $bin/kgctl predict HEAD RELATION '?'
 END

@@ -18,7 +18,8 @@ constexpr double kSearchWork = 4e11;
 constexpr double kLeastQuestions = 1'000;
 constexpr double kMostQuestions = 6'000;
 
-constexpr int kCorruptions = 2;  // Of each end of a fact.
+constexpr double kPlausibilityShrinkage = 2;  // By cross-validation on CoDEx's validation splits.
+constexpr int kCorruptions = 2;               // Of each end of a fact.
 constexpr int kRivalRelations = 12;
 // Beyond the field, a few places stand for the rest of a long list.
 constexpr std::array kDeepPlaces = {13, 19, 29};
@@ -60,7 +61,7 @@ class Calibrator {
   Matrix Plausibility(std::vector<Triple> negatives) {
     std::erase_if(negatives, [&](const Triple& t) { return t.HasUnknown() || truth_.Contains(t); });
     if (negatives.empty()) negatives = Corruptions();
-    LogisticFit fit(train_.relations());
+    LogisticFit fit(train_.relations(), kPlausibilityShrinkage);
     AddTriples(held_, true, 1, fit);
     AddTriples(negatives, false,
                static_cast<double>(held_.size()) / static_cast<double>(negatives.size()), fit);

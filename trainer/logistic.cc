@@ -11,9 +11,7 @@ using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
 constexpr int kLeastOfEachLabel = 20;
-// The precisions of the priors, on features of unit variance.
 constexpr double kSharedPrecision = 0.3;
-constexpr double kRelationPrecision = 8;
 
 struct Examples {
   MatrixXd features;  // One a row.
@@ -85,7 +83,7 @@ Matrix LogisticFit::Solve() const {
     VectorXd w = own.empty()
                      ? shared
                      : Maximize({all.features(own, Eigen::all), all.labels(own), all.weights(own)},
-                                shared, kRelationPrecision);
+                                shared, shrinkage_);
     w = w.cwiseProduct(scale);
     w[0] -= mean.dot(w);
     Eigen::VectorXf::Map(result[relation].data(), width) = w.cast<float>();

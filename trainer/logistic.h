@@ -12,7 +12,9 @@ namespace kgserve {
 // own.
 class LogisticFit {
  public:
-  explicit LogisticFit(int relations) : relations_(relations) {}
+  // `shrinkage` is the precision of the prior that does so, on features of unit variance.
+  explicit LogisticFit(int relations, double shrinkage = 8)
+      : relations_(relations), shrinkage_(shrinkage) {}
 
   // All examples have as many features, of which the first is 1.
   void Add(int relation, ConstRow features, bool positive, double weight = 1);
@@ -22,6 +24,7 @@ class LogisticFit {
 
  private:
   int relations_;
+  double shrinkage_;
   std::vector<float> features_;
   std::vector<int> relation_of_;
   std::vector<double> labels_;

@@ -95,7 +95,7 @@ def test_the_demo_gives_the_right_answers():
         [ROOT / "examples/demo.sh", BIN], capture_output=True, text=True, check=True
     )
     firsts = re.findall(r"^ +1 +\S+ +\S+ +(\S+)", demo.stdout, re.MULTILINE)
-    assert firsts == ["Spanish", "euro", "Africa", "Laos"]
+    assert firsts[:4] == ["Spanish", "euro", "Africa", "Laos"]
 
 
 def test_a_file_of_format_1_still_gives_its_answers():

@@ -48,6 +48,8 @@ def curves(work: Workspace) -> Iterator[Row]:
             f"{peer} {best:,.0f}" if best else "none gets there",
             f"{rate / best:.1f}×" if best else "",
         )
+        if not rate:
+            continue
         one = 1 / rate_at(GOAL, [Point(p["recall"], 1 / p["one"]) for p in report["curve"]])
         exact = report["exact"]["one"]
         yield Row(f"{name}, one query", duration(one), duration(exact), f"{exact / one:.1f}×")

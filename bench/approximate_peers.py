@@ -34,7 +34,7 @@ class Problem:
     queries: Floats
     truth: Ids
     by_distance: bool
-    cache: Path  # Indexes take minutes to build, and are kept here.
+    cache: Path  # Indexes take minutes to build. Empty it after changing how they are built.
 
     def path(self, name: str) -> Path:
         digest = hashlib.sha256(self.table[::97].tobytes()).hexdigest()[:12]
@@ -109,6 +109,13 @@ def scann_searches(problem: Problem, leaves: int) -> Iterator[Search]:
 def peers_of(problem: Problem) -> Iterator[tuple[str, Iterator[Search], int]]:
     """Each index: its name, its searches, and the most effort that means anything."""
     codes = problem.table.shape[1] // 2
+    if len(problem.table) > LARGE:
+        lists = 3 * problem.list_counts()[0]
+        yield (
+            "FAISS fast-scan",
+            faiss_searches(problem, f"IVF{lists},PQ{codes}x4fs,RFlat", "nprobe"),
+            lists,
+        )
     for lists in problem.list_counts():
         yield "ScaNN", scann_searches(problem, lists), lists
         factory = f"IVF{lists},PQ{codes}x4fs,RFlat"
@@ -128,15 +135,15 @@ def measure(problem: Problem, search: Callable[[], Ids]) -> Point:
 
 
 def sweep(problem: Problem, search: Search, most: int, slowest: float) -> Iterator[Point]:
-    """Doubles the effort until recall is high or stalls, or the search is too slow to matter."""
-    effort, last = max(4, most // 256), 0.0
+    """Raises the effort until recall is high or stalls, or the search is too slow to matter."""
+    effort, last = 4, 0.0
     while True:
         point = measure(problem, partial(search, effort))
         yield point
         stalled = point.recall - last < 0.001 and effort > most // 16
-        if point.recall > 0.975 or stalled or point.rate < slowest or effort == most:
+        if point.recall > 0.97 or stalled or point.rate < slowest or effort == most:
             return
-        effort, last = min(2 * effort, most), point.recall
+        effort, last = min(round(effort * (2 if point.recall < 0.88 else 1.4)), most), point.recall
 
 
 def measure_peers(problem: Problem) -> dict[str, list[Point]]:

@@ -136,7 +136,7 @@ absl::Status Approximate(const std::string& model, const std::string& queries, b
   const std::vector few(requests.begin(), requests.begin() + 2 * kBatch);
   nlohmann::json report = {{"exact", Measure(*predictor, few, truth, Search::kExact, 1)}};
   if (curve) {
-    for (const float effort : {0.25F, 0.4F, 0.55F, 0.7F, 0.85F, 1.0F, 1.4F, 2.0F})
+    for (const float effort : {0.18F, 0.25F, 0.35F, 0.5F, 0.7F, 1.0F, 1.4F, 2.0F})
       report["curve"].push_back(Measure(*predictor, requests, truth, Search::kApproximate, effort));
   } else {
     report["approximate"] = Measure(*predictor, requests, truth, Search::kApproximate, 1);

@@ -160,6 +160,8 @@ absl::Status RunDiscover(const Client& client, const Options& options) {
     request.add_relations(relation);
     return absl::OkStatus();
   }));
+  if (!options.file.empty() && request.relations().empty())
+    return InvalidArgument("{}: the file has no relations", options.file);
   Printer printer;
   int64_t first = 1;
   return client.Discover(request, [&](const v1::DiscoverResponse& response) {

@@ -2,6 +2,7 @@
 #include <map>
 #include <span>
 
+#include "cli/between.h"
 #include "cli/read_flags.h"
 #include "client/commands.h"
 #include "core/base/program.h"
@@ -40,7 +41,7 @@ class Command {
     flags_.add_option("--model", *query_.mutable_model(), "Needed if several are served")
         ->type_name("NAME");
     flags_.add_option("--timeout", call.timeout, "Seconds that a call may take")
-        ->check(CLI::Range(0.001, 1e6))
+        ->check(Between(0.001, 1e6))
         ->capture_default_str();
     flags_.add_flag_callback(
         "--json", [&call] { call.options.style = Style::kJson; }, "Print each response as JSON");
@@ -82,7 +83,7 @@ class Command {
     flags_
         .add_option_function<int>(
             "-k", [&query = query_](int k) { query.set_k(k); }, help)
-        ->check(CLI::PositiveNumber);
+        ->check(CLI::Range(1, 1'000'000));
     return *this;
   }
 
@@ -122,7 +123,7 @@ class Command {
         .add_option_function<float>(
             "--effort", [&query = query_](float effort) { query.set_effort(effort); },
             "Multiplies the index's effort")
-        ->check(CLI::PositiveNumber);
+        ->check(Between(0.001, 1000.0));
     return *this;
   }
 
@@ -160,11 +161,11 @@ void AddCommands(CLI::App& app, Invocation& call) {
   Command(app, "score", "How plausible a triple is", RunScore, call).Triples("", "Triples");
   Command(app, "discover", "The most confident missing facts", RunDiscover, call)
       .Labels("RELATION", "All unless told")
-      .Count("How many facts; 100 unless told")
+      .Count("How many facts; 100, or all above --min-confidence")
       .Searches()
       .flags()
       .add_option("--min-confidence", options.min_confidence)
-      ->check(CLI::Range(0.0, 1.0));
+      ->check(Between(0.0, 1.0));
   Command(app, "similar", "The entities most like one", RunSimilar, call)
       .Labels("ENTITY", "")
       .Count("How many; 10 unless told")
@@ -186,9 +187,9 @@ void AddCommands(CLI::App& app, Invocation& call) {
       ->type_name("FILE");
   AddReadFlags(bench, options.read);
   bench.option_defaults()->always_capture_default();
-  bench.add_option("--seconds", options.load.seconds, "How long")->check(CLI::Range(0.01, 3600.0));
+  bench.add_option("--seconds", options.load.seconds, "How long")->check(Between(0.01, 3600.0));
   bench.add_option("--rate", options.load.rate, "Calls a second; 0 starts each when another ends")
-      ->check(CLI::Range(0.0, 1e6));
+      ->check(Between(0.0, 1e6));
   bench.add_option("--in-flight", options.load.in_flight, "The most calls open at once")
       ->check(CLI::Range(1, 10'000));
 }

@@ -24,8 +24,10 @@ absl::Status DiscoverCall::Start(const ModelSet& models, const v1::DiscoverReque
   Discovery::Options options = {.relations = {},
                                 .min_confidence = request.min_confidence(),
                                 .exclude_linked = request.exclude_linked()};
-  KG_ASSIGN_OR_RETURN(options.limit,
-                      CountOf("limit", request.limit(), kDefaultLimit, kMaxBatchAnswers));
+  KG_ASSIGN_OR_RETURN(
+      options.limit,
+      CountOf("limit", request.limit(),
+              options.min_confidence > 0 ? kMaxBatchAnswers : kDefaultLimit, kMaxBatchAnswers));
   KG_ASSIGN_OR_RETURN(options.search, SearchOf(request.search()));
   if (!(options.min_confidence >= 0 && options.min_confidence <= 1))
     return InvalidArgument("min_confidence must be from 0 to 1");

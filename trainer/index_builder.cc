@@ -23,8 +23,9 @@ constexpr int kWidestRow = 2048;
 
 // The questions whose true answers are worked out: as many as this much work allows.
 constexpr double kTruthWork = 1.5e13;
-constexpr int kLeastQuestions = 4'000;
-constexpr int kMostQuestions = 20'000;
+constexpr double kLeastQuestions = 4'000;
+constexpr double kUsualQuestions = 20'000;
+constexpr double kMostQuestions = 60'000;
 // For one side of one relation. Half of them fit the effort, and half check it.
 constexpr int kLeastInGroup = 96;
 constexpr int kMostInGroup = 768;
@@ -59,8 +60,10 @@ class IndexBuilder {
       relations.resize(known_.relations());
       std::iota(relations.begin(), relations.end(), 0);
     }
-    const int total = static_cast<int>(std::clamp<double>(kTruthWork / Planner::ExactWork(exact_),
-                                                          kLeastQuestions, kMostQuestions));
+    const double wanted = std::clamp(2.0 * kLeastInGroup * static_cast<double>(relations.size()),
+                                     kUsualQuestions, kMostQuestions);
+    const auto total = static_cast<int>(
+        std::clamp(kTruthWork / Planner::ExactWork(exact_), kLeastQuestions, wanted));
     const int each = total / 2 / static_cast<int>(relations.size());
     half_ = std::max(kLeastInGroup, std::min({each, kMostInGroup, entities_ / 24})) / 2;
     relations.resize(std::min<size_t>(relations.size(), total / 4 / half_));
@@ -151,7 +154,9 @@ class IndexBuilder {
   void FitEfforts() {
     const std::vector<Needs> needs = Locate(fit_);
     for (int band = 0; band < std::ssize(kFittedK); ++band) {
-      const Effort pooled = Cheapest(needs, kFittedK[band]);
+      // For the relations that are not measured, which may well be harder than most.
+      const Effort usual = Cheapest(needs, kFittedK[band]);
+      const Effort pooled = {2 * usual.lists, 2 * std::min(usual.shortlist, entities_)};
       for (int relation = 0; relation < known_.relations(); ++relation) {
         for (const Side side : kSides) index_.efforts[Cell{relation, side, band}.number()] = pooled;
       }
@@ -231,10 +236,14 @@ class IndexBuilder {
     }
     for (const Planner& planner = scorer_.planner(); planner.Work(effort, 0) < 1;) {
       const std::vector<Ranking> found = scorer_.TopK(tasks);
+      // A question with so many known answers that it went to exact search says nothing of the
+      // index.
       const auto recall_at = [&](int k) {
-        std::vector<double> recalls(half_);
-        for (int i = 0; i < half_; ++i)
-          recalls[i] = Recall(found[i].matches, check_.truth[first + i], k);
+        std::vector<double> recalls;
+        for (int i = 0; i < half_; ++i) {
+          if (!found[i].exact)
+            recalls.push_back(Recall(found[i].matches, check_.truth[first + i], k));
+        }
         return MeanOf(recalls);
       };
       const auto [recall, error] = recall_at(tasks[0].k);
@@ -249,7 +258,8 @@ class IndexBuilder {
         work += std::min(1.0, planner.Work(effort, std::ssize(task.filter.excluded)));
       finding = {static_cast<float>(recall), static_cast<float>(work / half_)};
       if (holds) return;
-      effort = {effort.lists + 1 + effort.lists / 8, effort.shortlist + 1 + effort.shortlist / 8};
+      effort = {std::min(effort.lists + 1 + effort.lists / 8, scorer_.approximate().lists()),
+                effort.shortlist + 1 + effort.shortlist / 8};
     }
     finding = {.recall = 1, .work = 1};  // These questions are answered exactly.
   }

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "core/base/status.h"
 #include "core/store/atomic_file.h"
 #include "trainer/commands.h"
@@ -9,12 +11,13 @@ namespace kgserve {
 absl::Status IndexCommand::Run(ThreadPool& pool) const {
   const Stopwatch clock;
   KG_ASSIGN_OR_RETURN(ModelFile file, LoadModel(model, pool));
-  KG_RETURN_IF_ERROR(CheckWritable(model));
+  const std::string target = std::filesystem::canonical(model);  // A link stays a link.
+  KG_RETURN_IF_ERROR(CheckWritable(target));
   file.index.reset();
   if (recall < 1) {
     KG_ASSIGN_OR_RETURN(file.index, BuildIndex(file, recall, pool));
   }
-  KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, model));
+  KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, target));
   fmt::print(stderr, "wrote {} (version {}) after {:.1f} s\n", model, version, clock.Seconds());
   fmt::print("{}\n",
              file.index ? Describe(*file.index) : "there is no index, so answers are exact");

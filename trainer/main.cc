@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "cli/between.h"
 #include "cli/read_flags.h"
 #include "core/base/program.h"
 #include "trainer/commands.h"
@@ -16,7 +17,7 @@ CLI::Option* AddRecall(CLI::App& command, Value& recall) {
   return command
       .add_option("--recall", recall,
                   "The share of the true top 10 that the index must find; 1 for no index")
-      ->check(CLI::Range(0.5, 1.0))
+      ->check(Between(0.5, 1.0))
       ->type_name("R");
 }
 
@@ -66,7 +67,7 @@ CLI::App* AddCommand(CLI::App& app, FitCommand& fit) {
   AddRecall(*command, fit.recall);
   command->add_flag("--resume", fit.resume, "Continue from M.kge.checkpoint, if there is one");
   command->add_option("--checkpoint-every", fit.checkpoint_every, "Seconds between checkpoints")
-      ->check(CLI::Range(0.0, 1e9))
+      ->check(Between(0.0, 1e9))
       ->type_name("SECONDS")
       ->capture_default_str();
   for (const SettingField& field : SettingFields()) {
@@ -122,7 +123,7 @@ CLI::App* AddCommand(CLI::App& app, ImportCommand& import) {
   command->add_option("--distance", source.distance, "For models that come with several")
       ->type_name("NAME");
   command->add_option("--gamma", source.gamma, "That of training, if config.json has it wrong")
-      ->check(CLI::Range(0.0, 1e6));
+      ->check(Between(0.0, 1e6));
   command->add_option("--data", source.data, "Where the id maps are")->type_name("FOLDER");
   CLI::Option* train =
       command
@@ -152,7 +153,7 @@ CLI::App* AddCommand(CLI::App& app, SplitCommand& split) {
   command->add_option("--out", split.out, "A new or empty folder")->type_name("FOLDER")->required();
   for (const auto& [flag, share] : {std::pair("--valid", &split.valid), {"--test", &split.test}}) {
     command->add_option(flag, *share, "Its share of the triples")
-        ->check(CLI::Range(0.0, 1.0))
+        ->check(Between(0.0, 1.0))
         ->capture_default_str();
   }
   command->add_option("--seed", split.seed)->capture_default_str();
@@ -181,11 +182,11 @@ CLI::App* AddCommand(CLI::App& app, RulesCommand& rules) {
   AddReadFlags(*command, rules.read);
   command->option_defaults()->always_capture_default();
   command->add_option("--min-confidence", rules.limits.min_confidence, "The least PCA confidence")
-      ->check(CLI::Range(0.0, 1.0));
+      ->check(Between(0.0, 1.0));
   command
       ->add_option("--min-coverage", rules.limits.min_coverage,
                    "The least share of the conclusion's facts that a rule explains")
-      ->check(CLI::Range(0.0, 1.0));
+      ->check(Between(0.0, 1.0));
   command->add_option("--min-facts", rules.limits.min_facts,
                       "The fewest facts that a conclusion has");
   return command;

@@ -36,6 +36,7 @@ FieldSplitter::~FieldSplitter() {
 absl::StatusOr<bool> FieldSplitter::Split(std::string_view line) {
   if (open_) return SplitQuoted(line);
   fields_.clear();
+  marked_ = Trim(line).starts_with('#');
   if (!copies_.empty()) copies_.clear();
   for (size_t begin = 0; begin <= line.size();) {
     const size_t end = std::min(line.find(delimiter_, begin), line.size());
@@ -92,6 +93,22 @@ std::span<const std::string_view> FieldSplitter::filled() const {
   std::span<const std::string_view> fields = fields_;
   while (!fields.empty() && fields.back().empty()) fields = fields.first(fields.size() - 1);
   return fields;
+}
+
+bool FieldSplitter::IsComment() const {
+  const std::span<const std::string_view> fields = filled();
+  if (fields.empty()) return false;
+  if (fields[0].starts_with('#'))
+    return fields.size() == 1 || (delimiter_ != '\t' && marked_ && HasCommentMark(fields[0]));
+  return std::ranges::all_of(fields, [](std::string_view field) {
+    return field.empty() ||
+           (field.size() > 2 && field.find_first_not_of("-=:") == std::string_view::npos);
+  });
+}
+
+bool HasCommentMark(std::string_view text) {
+  return text.starts_with('#') &&
+         text.find_first_not_of('#') >= std::min(text.find(' '), text.size());
 }
 
 std::string AsTabField(std::string_view label) {

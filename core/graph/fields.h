@@ -36,6 +36,10 @@ class FieldSplitter {
   // The same up to the last that is not empty.
   std::span<const std::string_view> filled() const;
 
+  // "#" may begin a label, so it takes more than that: nothing in other fields or, except between
+  // tabs, a space after the mark and no quote before it. A rule of dashes is a comment too.
+  bool IsComment() const;
+
   bool open() const { return open_; }
 
  private:
@@ -47,8 +51,12 @@ class FieldSplitter {
   std::deque<std::string> copies_;  // Of the fields that are not part of the line as they stand.
   std::unique_ptr<csv_parser> csv_;
   bool open_ = false;
+  bool marked_ = false;  // Whether the record's first line begins with "#".
   size_t open_bytes_ = 0;
 };
+
+// Whether the text begins with a run of "#" that stands as a word by itself.
+bool HasCommentMark(std::string_view text);
 
 // A field for a file of tabs, which reads back as `label`.
 std::string AsTabField(std::string_view label);

@@ -176,10 +176,9 @@ bool LineReader::Next(std::string_view& line) {
     if (!IsUtf8(line) || (end < text_.size() && text_[end] == '\0')) {
       const std::string& encoding = source_->encoding();
       status_ =
-          At(number_,
-             InvalidArgument(
-                 "this is not {} text; name the file's encoding, as in --encoding windows-1252",
-                 encoding.empty() ? "UTF-8" : encoding));
+          At(number_, InvalidArgument("this is not {} text; save a workbook or an archive as CSV, "
+                                      "or name a text's encoding, as in --encoding windows-1252",
+                                      encoding.empty() ? "UTF-8" : encoding));
     }
     // Files that were joined with `cat` have marks further down, too.
     if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());

@@ -14,10 +14,13 @@ namespace kgserve {
 std::string FileLayout::Describe() const {
   std::string text(format->description);
   if (header) text += ", a header";
-  if (titles > 0)
-    text += fmt::format(", {} line{} of title skipped", titles, titles > 1 ? "s" : "");
-  if (literals > 0)
-    text += fmt::format(", {} literal{} skipped", WithCommas(literals), literals > 1 ? "s" : "");
+  for (const auto& [count, what] : {std::pair(titles, "title line"),
+                                    {comments, "comment"},
+                                    {later_headers, "later header"},
+                                    {literals, "literal"}}) {
+    if (count > 0)
+      text += fmt::format(", {} {}{} skipped", WithCommas(count), what, count > 1 ? "s" : "");
+  }
   return text;
 }
 

@@ -40,6 +40,9 @@ struct ReadOptions {
   std::vector<std::string> columns = {};       // Head, relation and tail.
   std::vector<std::string> name_columns = {};  // Head and tail, or all three.
   std::vector<std::string> type_columns = {};  // Head and tail.
+  // The flags may be meant for another file, so the usual names can stand in for those of
+  // `columns`.
+  bool companion = false;
 };
 
 // Head, relation and tail. Any may be empty. None holds a tab or a line break.
@@ -56,8 +59,10 @@ struct FileLayout {
   std::string name = {};
   const Format* format = nullptr;
   bool header = false;
-  bool named = false;    // Whether the header told which column is which.
-  int64_t titles = 0;    // Lines above the header that were skipped.
+  bool named = false;  // Whether the header told which column is which.
+  int64_t titles = 0;  // Lines above the header that were skipped.
+  int64_t comments = 0;
+  int64_t later_headers = 0;
   int64_t literals = 0;  // RDF statements that were skipped.
 
   // As in "commas, a header".

@@ -52,7 +52,7 @@ const Format* DeclaredFormat(std::string_view line) {
 
 // A line that holds a remark may have stray quotes, so it is not split.
 bool IsRemark(std::string_view line, const Format& format) {
-  return line.starts_with('#') && line.find('"') != line.npos && IsComment(line, 2, format);
+  return format.delimiter != '\t' && HasCommentMark(line) && line.find('"') != line.npos;
 }
 
 struct Trial {
@@ -72,8 +72,9 @@ Trial Try(const Format& format, std::span<const Line> lines, size_t width) {
     if (!splitter.open() && IsRemark(text, format)) continue;
     if (!splitter.Split(text).value_or(false) || splitter.filled().empty()) continue;
     const std::span<const std::string_view> filled = splitter.filled();
-    trial.sample.records.push_back({first, {filled.begin(), filled.end()}});
-    if (IsComment(filled[0], filled.size(), format)) continue;
+    trial.sample.records.push_back(
+        {first, {filled.begin(), filled.end()}, splitter.fields().size(), splitter.IsComment()});
+    if (splitter.IsComment()) continue;
     const size_t count = splitter.fields().size();
     ++trial.rows;
     trial.split += count > 1 ? 1 : 0;
@@ -117,18 +118,11 @@ absl::StatusOr<Sample> Sniff(LineReader& reader, const std::string& name, size_t
       rival = &other;
     if (merit(trial) > merit(best)) std::tie(best, rival) = std::pair(std::move(trial), nullptr);
   }
-  if (rival == nullptr) return std::move(best.sample);
+  if (rival == nullptr || width < kRoles.size()) return std::move(best.sample);
   return InvalidArgument(
       "{}: the fields may be separated by {} or by {}; say which with --format {} or --format {}",
       reader.name(), best.sample.format->description, rival->description, best.sample.format->name,
       rival->name);
-}
-
-bool IsComment(std::string_view first_field, size_t filled, const Format& format) {
-  if (!first_field.starts_with('#')) return false;
-  const bool bare =
-      first_field.find_first_not_of('#') >= std::min(first_field.find(' '), first_field.size());
-  return filled == 1 || (format.delimiter != '\t' && bare);
 }
 
 absl::Status ForEachRecord(LineReader& lines, const Format& format,

@@ -18,6 +18,8 @@ struct Sample {
   struct Record {
     int64_t line;
     std::vector<std::string> fields;  // Up to the last that is not empty.
+    size_t width;                     // With the empty ones.
+    bool comment;
   };
 
   const Format* format;
@@ -25,11 +27,8 @@ struct Sample {
 };
 
 // Looks at the first lines, and rewinds. Unless `format` is given, it is the one that splits most
-// of them into `width` fields or more. Two that do so equally well are an error.
+// of them into `width` fields or more. For triples, two that do so equally well are an error.
 absl::StatusOr<Sample> Sniff(LineReader& lines, const std::string& format, size_t width);
-
-// Whether a record is a remark. "#" may begin a label, so it takes more than that.
-bool IsComment(std::string_view first_field, size_t filled, const Format& format);
 
 // Shows `visit` each record that is not blank, with the number of its first line. Stops at the
 // first error, and prefixes it with the file and that line.

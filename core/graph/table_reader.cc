@@ -44,8 +44,8 @@ std::optional<Columns> NamedColumns(const Fields& fields) {
 
 std::optional<int> Position(const std::string& column) {
   int position = 0;
-  return absl::SimpleAtoi(column, &position) && position > 0 ? std::optional(position - 1)
-                                                             : std::nullopt;
+  return absl::SimpleAtoi(column, &position) && position >= 0 ? std::optional(position - 1)
+                                                              : std::nullopt;
 }
 
 std::vector<int> ColumnsCalled(const std::string& name, const Record& header) {
@@ -66,11 +66,10 @@ std::string Listed(const Fields& fields) {
 
 class TableReader {
  public:
-  TableReader(const Sample& sample, const ReadOptions& options, FileLayout& layout)
-      : sample_(sample), options_(options), layout_(layout) {
+  TableReader(const Sample& sample, ReadOptions options, FileLayout& layout)
+      : sample_(sample), options_(std::move(options)), layout_(layout) {
     for (const Record& record : sample.records) {
-      if (!IsComment(record.fields[0], record.fields.size(), *sample.format))
-        rows_.push_back(&record);
+      if (!record.comment) rows_.push_back(&record);
     }
   }
 
@@ -86,8 +85,13 @@ class TableReader {
 
     if (options_.columns.empty()) {
       KG_RETURN_IF_ERROR(GuessColumns());
-    } else if (header_ == nullptr && !widths.empty()) {
-      width_ = std::max(width_, widths.rbegin()->first);
+    } else if (std::ranges::all_of(options_.columns,
+                                   [](auto& column) { return Position(column).has_value(); })) {
+      // Positions count in the rows, which may have more fields than their header: R's do.
+      size_t narrowest = rows_.empty() ? 0 : rows_[0]->width;
+      for (const Record* row : rows_) narrowest = std::min(narrowest, row->width);
+      width_ = std::max(
+          {width_, narrowest, header_ != nullptr || widths.empty() ? 0 : widths.rbegin()->first});
     }
     KG_RETURN_IF_ERROR(Resolve("--columns", options_.columns, {3}, labels_));
     KG_RETURN_IF_ERROR(Resolve("--name-columns", options_.name_columns, {2, 3}, names_));
@@ -96,13 +100,12 @@ class TableReader {
 
   absl::Status Take(const FieldSplitter& record, int64_t line, RowVisitor visit) {
     const std::span<const std::string_view> filled = record.filled();
-    if (line <= start_) {
-      layout_.titles +=
-          line < start_ && !IsComment(filled[0], filled.size(), *sample_.format) ? 1 : 0;
+    if (line == start_) return absl::OkStatus();
+    KG_ASSIGN_OR_RETURN(const bool header, line > start_ ? TakeHeader(filled) : false);
+    if (header || line < start_ || record.IsComment()) {
+      ++(header ? layout_.later_headers : (record.IsComment() ? layout_.comments : layout_.titles));
       return absl::OkStatus();
     }
-    if (TakeHeader(filled) || IsComment(filled[0], filled.size(), *sample_.format))
-      return absl::OkStatus();
 
     // A row with too many fields may have a delimiter in a label, which would shift the rest.
     const std::span<const std::string_view> fields = record.fields();
@@ -112,7 +115,9 @@ class TableReader {
       return InvalidArgument(
           "want {} fields separated by {}{}, got {} in {}{}", width_, sample_.format->description,
           width_ == 3 ? " (head, relation, tail)" : "", filled.size(), Listed(filled),
-          stray ? "; to ignore other columns, pick three with --columns" : "");
+          stray || (!rows_.empty() && line == rows_[0]->line && filled.size() > width_)
+              ? "; to ignore other columns, pick three by position with --columns"
+              : "");
     }
     TripleRow row = {Pick(fields, labels_)};
     if (names_[0] >= 0) row.names = Pick(fields, names_);
@@ -155,12 +160,25 @@ class TableReader {
       if (!wanted.empty() || !FactsPrecede(*found)) header_ = &*found;
     }
     if (header_ == nullptr && !wanted.empty()) {
+      const bool usual = std::ranges::any_of(
+          top, [](const Record& record) { return NamedColumns(record.fields).has_value(); });
+      if (options_.companion && (usual || NamedColumns(options_.columns) == Columns{0, 1, 2})) {
+        options_.columns.clear();
+        return FindHeader();
+      }
       return InvalidArgument(
           "no header has the columns {}{}", Listed(wanted),
           first_row == rows_.end() ? "" : "; the first row is " + Listed((*first_row)->fields));
     }
-    if (header_ == nullptr && options_.header == true && first_row != rows_.end())
-      header_ = *first_row;
+    if (header_ == nullptr && options_.header == true && first_row != rows_.end()) {
+      // A header may itself begin with "#".
+      const Record* above = *first_row == sample_.records.data() ? nullptr : *first_row - 1;
+      header_ =
+          above != nullptr && above->comment && above->fields.size() == (*first_row)->fields.size()
+              ? above
+              : *first_row;
+    }
+    layout_.named = !wanted.empty();
     if (header_ == nullptr) return absl::OkStatus();
     layout_.header = true;
     start_ = header_->line;
@@ -197,14 +215,17 @@ class TableReader {
     const std::optional<Columns> named =
         header_ != nullptr ? NamedColumns(header_->fields) : std::nullopt;
     if (used.size() != 3) {
+      const std::vector<std::string>& cells = (header_ != nullptr ? header_ : rows_[0])->fields;
+      const bool plain = named && std::ranges::count_if(cells, [](auto& cell) {
+                                    return RoleNamed(cell).has_value();
+                                  }) == 3;
       const auto name = [&](int role) {
-        return named ? header_->fields[(*named)[role]] : std::to_string(role + 1);
+        return plain ? cells[(*named)[role]] : absl::AsciiStrToUpper(std::string(kRoles[role]));
       };
       return InvalidArgument(
-          "there are {} columns, as in {}; pick the head, the relation and the tail, for example "
-          "with --columns {},{},{}",
-          used.size(), Listed((header_ != nullptr ? header_ : rows_[0])->fields), name(0), name(1),
-          name(2));
+          "there are {} columns, as in {}; pick three, by name or by position from 1, with "
+          "--columns {},{},{}",
+          used.size(), Listed(cells), name(0), name(1), name(2));
     }
     layout_.named = named.has_value();
     labels_ = named.value_or(Columns{used[0], used[1], used[2]});
@@ -221,6 +242,7 @@ class TableReader {
       const std::optional<int> position = Position(given[i]);
       const std::vector<int> found =
           position ? std::vector{*position} : ColumnsCalled(given[i], *header_);
+      if (found[0] < 0) return InvalidArgument("{}: positions count from 1", flag);
       if (found.size() > 1)
         return InvalidArgument("{}: two columns are called {}; give a position", flag,
                                Quoted(given[i]));
@@ -235,7 +257,7 @@ class TableReader {
 
   // Files that were joined have headers further down, each with its own order of columns. There,
   // short names such as "s", "p" and "o" are data, unless the file began with a header.
-  bool TakeHeader(std::span<const std::string_view> fields) {
+  absl::StatusOr<bool> TakeHeader(std::span<const std::string_view> fields) {
     if (header_ != nullptr && std::ranges::equal(fields, header_->fields)) return true;
     if (fields.size() != 3 || width_ != 3 || !options_.columns.empty() || options_.header == false)
       return false;
@@ -244,13 +266,20 @@ class TableReader {
     if (!named ||
         (!layout_.header && std::ranges::max(fields, {}, &std::string_view::size).size() <= 2))
       return false;
+    if (!layout_.header && *named != labels_) {
+      return InvalidArgument(
+          "{} may be a fact, or a header that changes the order of the columns; pass --no-header "
+          "if it is a fact, "
+          "and otherwise give the file a header at the top too",
+          Listed(fields));
+    }
     labels_ = *named;
     header_ = nullptr;  // If it comes again, its order must too.
     return true;
   }
 
   const Sample& sample_;
-  const ReadOptions& options_;
+  ReadOptions options_;
   FileLayout& layout_;
   std::vector<const Record*> rows_;  // Of the sample: those below the header, without comments.
   const Record* header_ = nullptr;

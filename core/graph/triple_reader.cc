@@ -32,27 +32,53 @@ Variety VarietyOf(std::span<const Triple> triples, const Labels& labels) {
   return {{count(ends, 1) + both, count(relations, 1), count(ends, 2) + both}, both};
 }
 
-// A header in the user's own words is a first row whose relation never comes again, and that either
-// has one of the usual names or shares nothing at all with a file of regular facts.
-absl::Status CheckFirstRow(std::span<const Triple> triples, const Labels& labels) {
-  const auto [head, relation, tail] = triples[0];
-  const std::span<const Triple> rest = triples.subspan(1);
-  if (rest.empty() || std::ranges::count(rest, relation, &Triple::relation) > 0)
+Cells CellsOf(const Triple& triple, const Labels& labels) {
+  return {labels.entities[triple.head], labels.relations[triple.relation],
+          labels.entities[triple.tail]};
+}
+
+// A header in the user's own words, or a footer, is a row whose relation is in no other. It either
+// has one of the usual names, or shares nothing at all with a file of regular facts.
+bool StandsApart(const Triple& row, std::span<const Triple> triples, const Labels& labels,
+                 bool by_name) {
+  const auto any_other = [&](const auto& holds) {
+    return std::ranges::any_of(triples, [&](const Triple& t) { return t != row && holds(t); });
+  };
+  if (triples.size() == 1 || any_other([&](const Triple& t) { return t.relation == row.relation; }))
+    return false;
+  if (by_name && std::ranges::any_of(CellsOf(row, labels), [](std::string_view cell) {
+        return cell.size() > 2 && RoleNamed(cell);
+      }))
+    return true;
+  return std::ssize(triples) > 2 * int64_t{VarietyOf(triples, labels).distinct[1]} &&
+         !any_other([&](const Triple& t) {
+           return t.head == row.head || t.head == row.tail || t.tail == row.head ||
+                  t.tail == row.tail;
+         });
+}
+
+absl::Status CheckEnds(std::span<const Triple> triples, const Labels& labels,
+                       const FileLayout& layout, const ReadOptions& options) {
+  const auto shown = [&](const Triple& row) {
+    const Cells cells = CellsOf(row, labels);
+    return fmt::format("({}, {}, {})", Quoted(cells[0]), Quoted(cells[1]), Quoted(cells[2]));
+  };
+  if (options.header == false) return absl::OkStatus();
+  if (!layout.named && StandsApart(triples.front(), triples, labels, true)) {
+    return InvalidArgument(
+        "the first row {} may be a header; if it is, name its head, relation and tail with "
+        "--columns{}",
+        shown(triples.front()),
+        layout.header
+            ? ""
+            : ", or pass --header if they are in that order; if it is a fact, pass --no-header");
+  }
+  if (!options.columns.empty() || !StandsApart(triples.back(), triples, labels, false))
     return absl::OkStatus();
-  const Cells cells = {labels.entities[head], labels.relations[relation], labels.entities[tail]};
-  const bool named = std::ranges::any_of(
-      cells, [](std::string_view cell) { return cell.size() > 2 && RoleNamed(cell); });
-  const bool apart = std::ranges::none_of(rest, [first = triples[0]](const Triple& t) {
-    return t.head == first.head || t.head == first.tail || t.tail == first.head ||
-           t.tail == first.tail;
-  });
-  const bool regular = std::ssize(rest) >= 2 * int64_t{VarietyOf(triples, labels).distinct[1]};
-  if (!named && !(apart && regular)) return absl::OkStatus();
   return InvalidArgument(
-      "the first row ({}, {}, {}) may be a header; if it is, say which column is the head, "
-      "the relation and the tail with --columns, or pass --header if they are in that order; if it "
-      "is a fact, pass --no-header",
-      Quoted(cells[0]), Quoted(cells[1]), Quoted(cells[2]));
+      "the last row {} shares nothing with the rest, and may be a footer; delete it or, if it is a "
+      "fact, confirm the columns with --columns",
+      shown(triples.back()));
 }
 
 // Relations are few, and are not entities. A column of few labels that no other shares, beside a
@@ -71,26 +97,31 @@ absl::Status CheckOrder(std::span<const Triple> triples, const Labels& labels) {
 
 class GraphBuilder {
  public:
-  // If `known` is given, a file whose first relation it has needs no second thoughts.
-  absl::Status Read(const std::string& path, const ReadOptions& options,
-                    const std::string& blank_prefix, const Labels* known = nullptr) {
+  // If `known` is given, a first row whose relation it has is a fact, whatever the flags say: they
+  // may be meant for another file.
+  absl::Status Read(const std::string& path, ReadOptions options, const std::string& blank_prefix,
+                    const Labels* known = nullptr) {
     const size_t before = graph_.triples.size();
+    const bool may_have_header = known != nullptr && options.header == true;
+    if (may_have_header) options.header.reset();
     KG_ASSIGN_OR_RETURN(
         const FileLayout layout,
         ForEachRow(
             path, options, [&](const TripleRow& row) { return Take(row); }, blank_prefix));
     Flush();
     graph_.sources.push_back(layout);
+    const Labels& labels = graph_.labels;
+    const auto familiar = [&](size_t i) {
+      return known->relations.Find(labels.relations[graph_.triples[i].relation]) != kUnknown;
+    };
+    if (may_have_header && !layout.header && graph_.triples.size() > before && !familiar(before))
+      graph_.triples.erase(graph_.triples.begin() + static_cast<ptrdiff_t>(before));
     const auto triples = std::span<const Triple>(graph_.triples).subspan(before);
     if (triples.empty())
       return InvalidArgument("{}: the file has no triples ({})", layout.name, layout.Describe());
-    const Labels& labels = graph_.labels;
-    if (layout.format->delimiter == 0 ||
-        (known != nullptr &&
-         known->relations.Find(labels.relations[triples[0].relation]) != kUnknown))
+    if (layout.format->delimiter == 0 || (known != nullptr && familiar(before)))
       return absl::OkStatus();
-    if (!layout.header && !options.header.has_value())
-      KG_RETURN_IF_ERROR(WithContext(layout.name, CheckFirstRow(triples, labels)));
+    KG_RETURN_IF_ERROR(WithContext(layout.name, CheckEnds(triples, labels, layout, options)));
     if (layout.named || !options.columns.empty()) return absl::OkStatus();
     return WithContext(layout.name, CheckOrder(triples, labels));
   }
@@ -182,6 +213,7 @@ absl::StatusOr<std::vector<Triple>> ReadTriples(const std::string& path, const L
                                                 const ReadOptions& options) {
   ReadOptions plain = options;
   plain.name_columns = plain.type_columns = {};
+  plain.companion = true;
   GraphBuilder builder;
   KG_RETURN_IF_ERROR(builder.Read(path, plain, "other-", &labels));
   Graph graph = std::move(builder).Finish();

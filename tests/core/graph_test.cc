@@ -58,7 +58,9 @@ TEST(TripleReader, FilesAsPeopleSaveThemReadAlike) {
            "?s\t?p\t?o\n" + clean,
            std::string(":START_ID\t:END_ID\t:TYPE\nSão Paulo\tBrazil\tin\n") +
                "Head\tRelation\tTail\nLima\tin\tPeru\n",
-           "São Paulo\tin\tBrazil\nhead\ttail\trelation\nLima\tPeru\tin\n",
+           "São Paulo\tin\tBrazil\nhead\trelation\ttail\nLima\tin\tPeru\n",
+           "| head | relation | tail |\n|---|---|---|\n| São Paulo | in | Brazil |\n| Lima | in | "
+           "Peru |\n",
            " São Paulo \t in\tBrazil\xc2\xa0\nLima\tin\tPeru\t\t\n",
            "\"São Paulo\"\t\"in\"\t\"Brazil\"\nLima\tin\t\"Peru\"\n",
            "head\trelation\ttail\n" + clean + "head\trelation\ttail\n",
@@ -114,6 +116,11 @@ TEST(TripleReader, ErrorsNameTheLineAndTheCause) {
            {std::string(3 * kMaxLineBytes, 'a'), ":1: the line is longer"},
            {"drug\trelation\tdisease\na\tb\tc\n",
             "('drug', 'relation', 'disease') may be a header"},
+           {"a\tr\tb\nObject\ttype\tSubject\nc\tr\td\n",
+            ":2: 'Object, type, Subject' may be a fact"},
+           {"x,y,z\na,r,b\nb,r,c\nx,y,z\nc,r,d\n", "('x', 'y', 'z') may be a header"},
+           {"a,r,b\nb,r,c\nc,r,d\nd,r,e\nBy Bob, March 3, 2024\n", "may be a footer"},
+           {"source,type,relation,target\na,b,c,d\n", "--columns HEAD,RELATION,TAIL"},
            {"", "no triples"},
            {"head\trelation\ttail\n", "no triples"},
        }) {
@@ -130,6 +137,11 @@ TEST(TripleReader, FlagsSettleWhatIsAmbiguous) {
               ElementsAre("aspirin|treats|pain"));
   EXPECT_THAT(Facts(wide, {.header = true, .columns = {"1", "4", "3"}}),
               ElementsAre("aspirin|treats|pain"));
+  EXPECT_THAT(Facts("#,a,b,c\n1,x,y,z\n", {.header = true, .columns = {"2", "3", "4"}}),
+              ElementsAre("x|y|z"));
+  EXPECT_THAT(Facts("head relation tail\n1 x y z\n", {.columns = {"2", "3", "4"}}),
+              ElementsAre("x|y|z"));
+  EXPECT_THAT(Facts("\"# of staff\",r,b\n# c,r,d\n"), ElementsAre("# of staff|r|b"));
   EXPECT_THAT(Facts("s p o\n", {.header = false}), ElementsAre("s|p|o"));
   EXPECT_THAT(Facts("a,b;c,d;e\n", {.format = "semicolon"}), ElementsAre("a,b|c,d|e"));
   EXPECT_THAT(Facts("a,_b   c d\ne f g\n"), ElementsAre("a,_b|c|d", "e|f|g"));
@@ -208,6 +220,20 @@ TEST(TripleReader, UnknownLabelsKeepTheirTriples) {
   const auto triples =
       ReadTriples(Scratch().Write("t", "b\tr\ta\nx\tr\ta\ny\tr\ta\n"), graph.labels);
   EXPECT_TRUE(*triples == (std::vector<Triple>{{1, 0, 0}, {kUnknown, 0, 0}, {kUnknown, 0, 0}}));
+}
+
+TEST(TripleReader, FlagsMeantForTheTrainingFileDoNotSpoilTheOthers) {
+  const Graph graph = *Read("a\tr\tb\n");
+  for (const auto& [content, options] : std::vector<std::pair<std::string, ReadOptions>>{
+           {"b,r,a\n", {.header = true}},
+           {"x,y,z\nb,r,a\n", {.header = true}},
+           {"b,r,a\n", {.columns = {"head", "relation", "tail"}}},
+           {"tail,relation,head\na,r,b\n", {.columns = {"x", "y", "z"}}}}) {
+    EXPECT_TRUE(
+        ReadTriples(Scratch().Write("t", content), graph.labels, options).value_or(graph.triples) ==
+        (std::vector<Triple>{{1, 0, 0}}))
+        << content;
+  }
 }
 
 TEST(FactIndex, AgreesWithASet) {

@@ -98,6 +98,19 @@ def test_the_demo_gives_the_right_answers():
     assert firsts[:4] == ["Spanish", "euro", "Africa", "Laos"]
 
 
+def test_a_file_with_names_calibration_and_an_index_still_gives_its_answers():
+    flags = "-k", 1, "--type", "city", "--local", ROOT / "tests/data/format-1-full.kge"
+    (answer,) = run_json("kgctl", "predict", "e38", "r1", "?", *flags, "--include-known")[
+        "predictions"
+    ]
+    assert (answer["name"], answer["known"]) == ("Bern", True)
+    (answer,) = run_json("kgctl", "predict", "e3", "r1", "?", *flags[:2], *flags[4:])["predictions"]
+    (result,) = run_json("kgctl", "score", "e3", "r1", answer["label"], *flags[4:])["results"]
+    assert (answer["confidence"], result["plausibility"]) == pytest.approx(
+        (0.5404, 0.4954), rel=1e-3
+    )
+
+
 def test_a_file_of_format_1_still_gives_its_answers():
     with serving(ROOT / "tests/data/format-1.kge") as address:
         response = run_json(

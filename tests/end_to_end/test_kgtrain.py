@@ -101,6 +101,17 @@ def test_mistakes_fail_before_training_and_lose_nothing(tmp_path):
     assert graph.read_bytes() == GEOGRAPHY.read_bytes()
 
 
+def test_indexing_follows_a_link_and_takes_only_a_number(model, tmp_path):
+    real, link = tmp_path / "v3.kge", tmp_path / "current.kge"
+    real.write_bytes(model.read_bytes())
+    link.symlink_to(real)
+    run("kgtrain", "index", link, "--recall", 0.9)
+    assert subprocess.run(
+        [BIN / "kgtrain", "index", link, "--recall", "nan"], check=False
+    ).returncode
+    assert run_json("kgtrain", "inspect", real)["index"]["target_recall"] == 0.9
+
+
 def test_a_diverging_run_keeps_the_old_model(tmp_path):
     out = tmp_path / "m.kge"
     out.write_text("old")

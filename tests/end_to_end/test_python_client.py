@@ -39,6 +39,16 @@ def test_bulk_calls_are_split_to_fit_and_keep_their_order(client):
     assert next(endless) == client.predict(*queries[0])
 
 
+def test_a_dataframe_is_read_by_its_names_and_its_gaps(client):
+    queries = [("Peru", "language", None), (None, "language", "Spanish")]
+    frame = pd.DataFrame(queries, columns=["Head", "relation", "tail"]).assign(note=1).iloc[:, ::-1]
+    assert list(client.predict_many(frame)) == [client.predict(*query) for query in queries]
+    with pytest.raises(ValueError, match="want the columns"):
+        list(client.score_many(pd.DataFrame(FACTS, columns=["tail", "verb", "other"])))
+    with pytest.raises(TypeError, match="dtype=str"):
+        list(client.score_many([(7, "borders", "Peru")]))
+
+
 def test_errors_are_raised_or_kept_in_place(client):
     queries = [("Peru", "borders", None), ("peru", "borders", None)]
     with pytest.raises(kgserve.NotFoundError, match="did you mean 'Peru'"):

@@ -109,10 +109,37 @@ def _labels(labels: Iterable[str]) -> Iterable[str]:
     return labels
 
 
+def _some(what: str, labels: Iterable[str]) -> list[str]:
+    if some := list(_labels(labels)):
+        return some
+    raise ValueError(f"{what} is empty, which the server would take to mean all")
+
+
 def _rows(items: Iterable[T]) -> Iterable[T]:
-    """Iterating over a DataFrame would give the names of its columns."""
+    """A DataFrame's columns are taken by name if they are head, relation and tail."""
+    if not hasattr(items, "itertuples"):
+        return items
     frame: Any = items
-    return frame.itertuples(index=False, name=None) if hasattr(items, "itertuples") else items
+    roles = ["head", "relation", "tail"]
+    names = [str(name).lower() for name in frame.columns]
+    if set(roles) <= set(names):
+        frame = frame.iloc[:, [names.index(role) for role in roles]]
+    elif len(names) != len(roles) or any(
+        n in roles and n != r for n, r in zip(names, roles, strict=True)
+    ):
+        raise ValueError(f"want the columns head, relation and tail, not {list(frame.columns)}")
+    rows: Iterable[T] = (
+        frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
+    )
+    return rows
+
+
+def _add(items: Any, labels: Query) -> Any:
+    head, relation, tail = labels
+    try:
+        return items.add(head=head, relation=relation, tail=tail)
+    except TypeError:
+        raise TypeError(f"labels are text, unlike {labels!r}; read files with dtype=str") from None
 
 
 def _links(links: Iterable[pb.Link]) -> tuple[Link, ...]:
@@ -132,9 +159,7 @@ def _template(model: str, options: PredictOptions) -> pb.PredictRequest:
         "search": f"SEARCH_{options.get('search', 'auto').upper()}",
     }
     if "candidates" in options:
-        fields["candidates"] = list(_labels(options["candidates"]))
-        if not fields["candidates"]:
-            raise ValueError("candidates is empty, which the server would take to mean all")
+        fields["candidates"] = _some("candidates", options["candidates"])
     return pb.PredictRequest(model=model, **fields)
 
 
@@ -182,8 +207,8 @@ def predict_many(
     most = min(MOST_ANSWERS // max(1, template.k), MOST_BYTES // (len(shared) + 1))
     for batch in pace.split(_rows(queries), most):
         request = pb.BatchPredictRequest()
-        for head, relation, tail in batch:
-            request.requests.add(head=head, relation=relation, tail=tail).MergeFromString(shared)
+        for query in batch:
+            _add(request.requests, query).MergeFromString(shared)
         yield Call("BatchPredict", request, partial(read, batch))
 
 
@@ -209,8 +234,8 @@ def score_many(
 
     for batch in pace.split(_rows(triples), MOST_IN_BATCH):
         request = pb.ScoreRequest(model=model)
-        for head, relation, tail in batch:
-            request.triples.add(head=head, relation=relation, tail=tail)
+        for triple in batch:
+            _add(request.triples, triple)
         yield Call("Score", request, partial(read, batch))
 
 
@@ -225,7 +250,7 @@ def embeddings(
 
 def discover(
     model: str,
-    relations: Sequence[str],
+    relations: Sequence[str] | None,
     limit: int,
     min_confidence: float,
     exclude_linked: bool,
@@ -249,7 +274,7 @@ def discover(
 
     request = pb.DiscoverRequest(
         model=model,
-        relations=_labels(relations),
+        relations=None if relations is None else _some("relations", relations),
         limit=limit,
         min_confidence=min_confidence,
         exclude_linked=exclude_linked,

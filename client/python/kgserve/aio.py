@@ -83,9 +83,9 @@ class AsyncClient:
 
     async def discover(
         self,
-        relations: Sequence[str] = (),
+        relations: Sequence[str] | None = None,
         *,
-        limit: int = 100,
+        limit: int = 0,
         min_confidence: float = 0,
         exclude_linked: bool = False,
         search: Search = "auto",

@@ -95,15 +95,18 @@ class Client:
 
     def discover(
         self,
-        relations: Sequence[str] = (),
+        relations: Sequence[str] | None = None,
         *,
-        limit: int = 100,
+        limit: int = 0,
         min_confidence: float = 0,
         exclude_linked: bool = False,
         search: Search = "auto",
         timeout: float | None = 3600,
     ) -> Iterator[Fact]:
-        """The most confident missing facts, best first. Leaving off cancels the call."""
+        """The most confident missing facts, best first. Leaving off cancels the call.
+
+        A `limit` of 0 means 100, or all that reach `min_confidence` if that is set.
+        """
         call = _calls.discover(
             self._model, relations, limit, min_confidence, exclude_linked, search
         )

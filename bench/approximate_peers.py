@@ -109,13 +109,6 @@ def scann_searches(problem: Problem, leaves: int) -> Iterator[Search]:
 def peers_of(problem: Problem) -> Iterator[tuple[str, Iterator[Search], int]]:
     """Each index: its name, its searches, and the most effort that means anything."""
     codes = problem.table.shape[1] // 2
-    if len(problem.table) > LARGE:
-        lists = 3 * problem.list_counts()[0]
-        yield (
-            "FAISS fast-scan",
-            faiss_searches(problem, f"IVF{lists},PQ{codes}x4fs,RFlat", "nprobe"),
-            lists,
-        )
     for lists in problem.list_counts():
         yield "ScaNN", scann_searches(problem, lists), lists
         factory = f"IVF{lists},PQ{codes}x4fs,RFlat"

@@ -151,7 +151,7 @@ bool LineReader::Refill() {
   const absl::StatusOr<bool> more = source_->ReadInto(text_);
   status_ = WithContext(name_, more.status());
   more_ = more.value_or(false);
-  ascii_end_ = IsPlainAscii(std::string_view(text_).substr(next_)) ? text_.size() : 0;
+  ascii_end_ = IsPlainAscii({&text_[next_], text_.size() - next_}) ? text_.size() : 0;
   return status_.ok();
 }
 

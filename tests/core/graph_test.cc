@@ -59,8 +59,7 @@ TEST(TripleReader, FilesAsPeopleSaveThemReadAlike) {
            std::string(":START_ID\t:END_ID\t:TYPE\nSão Paulo\tBrazil\tin\n") +
                "Head\tRelation\tTail\nLima\tin\tPeru\n",
            "São Paulo\tin\tBrazil\nhead\trelation\ttail\nLima\tin\tPeru\n",
-           "| head | relation | tail |\n|---|---|---|\n| São Paulo | in | Brazil |\n| Lima | in | "
-           "Peru |\n",
+           "|head|relation|tail|\n|---|---|---|\n| São Paulo | in | Brazil |\n|Lima|in|Peru|\n",
            " São Paulo \t in\tBrazil\xc2\xa0\nLima\tin\tPeru\t\t\n",
            "\"São Paulo\"\t\"in\"\t\"Brazil\"\nLima\tin\t\"Peru\"\n",
            "head\trelation\ttail\n" + clean + "head\trelation\ttail\n",

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -65,12 +66,17 @@ class Usage:
 
 
 def run_measured(program: str, *args: object) -> Usage:
-    start = time.perf_counter()
-    process = subprocess.Popen([str(BIN / program), *map(str, args)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
+    """Polls for the peak, because getrusage would count what this process held when it forked."""
+    start, peak = time.perf_counter(), 0
+    command = [str(BIN / program), *map(str, args)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max([peak, *(1024 * int(kb) for kb in re.findall(r"VmHWM:\s*(\d+)", status))])
+            time.sleep(0.02)
+    if process.returncode != 0:
         sys.exit(f"{program} failed")
-    return Usage(time.perf_counter() - start, usage.ru_maxrss * 1024)
+    return Usage(time.perf_counter() - start, peak)
 
 
 def resident_bytes(pid: int) -> int:

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -23,6 +24,7 @@ absl::Status Serve(const std::vector<std::string>& paths, const std::string& add
 
   ThreadPool pool(threads, ThreadPool::Driver::kTasks);
   KG_ASSIGN_OR_RETURN(const ModelSet models, ModelSet::Load(paths, pool));
+  malloc_trim(0);  // Loading frees much that the allocator would otherwise keep.
   for (const auto& [name, predictor] : models.all()) {
     const ModelFile& file = predictor->file();
     spdlog::info("loaded {}: {}, {} entities, version {}", Quoted(name), file.spec.name,

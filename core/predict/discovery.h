@@ -31,7 +31,7 @@ class Discovery {
   // `predictor` must outlive it.
   Discovery(const Predictor& predictor, Options options);
 
-  // Does a few milliseconds' work. Returns whether there is more.
+  // Asks one batch of questions. Returns whether there is more.
   bool Step();
 
   // After the last step: the facts, most confident first.

@@ -13,3 +13,6 @@ target_link_libraries(kgserve_core
 # Register tiles are arrays of vectors, which rules out the targets whose vectors have no fixed size.
 target_compile_definitions(kgserve_core PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+# Under AddressSanitizer, GCC 12 finds fault with its own <regex>.
+set_source_files_properties(store/npy.cc PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

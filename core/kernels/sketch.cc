@@ -63,10 +63,7 @@ void DropBelowFloor(Shortlist& list) {
 HWY_NOINLINE void MakeRoom(Shortlist& list) {
   list.Trim(list.wanted / 4);
   // Ties can leave it nearly as full as it was.
-  const size_t room =
-      std::max<size_t>(list.slots.size(), list.size + list.size / 2 + 2 * kPanelRows);
-  list.estimates.resize(room);
-  list.slots.resize(room);
+  list.Reserve(std::max(list.size + list.size / 2, 2 * list.wanted));
 }
 
 template <int kBits, int kProbes>
@@ -138,8 +135,14 @@ void Shortlist::Reset(int most) {
   wanted = most;
   size = 0;
   floor = -INFINITY;
-  estimates.resize(2 * static_cast<size_t>(most) + 2 * kPanelRows);
-  slots.resize(estimates.size());
+  Reserve(2 * most);
+}
+
+void Shortlist::Reserve(int entries) {
+  // In whole panels, because a trim loads and stores whole vectors.
+  const size_t room = (DivideRoundingUp<size_t>(entries, kPanelRows) + 2) * kPanelRows;
+  estimates.resize(room);
+  slots.resize(room);
 }
 
 HWY_EXPORT(Threshold);

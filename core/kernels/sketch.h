@@ -30,6 +30,8 @@ struct SketchTable {
 struct Shortlist {
   // Empties the list, and keeps its memory.
   void Reset(int most);
+  // Makes room for this many entries, and a panel more.
+  void Reserve(int entries);
   // The highest value that `n` of the estimates reach, to within `slack` more of them.
   float Threshold(int n, int slack) const;
   // Leaves the best `wanted`, any that tie with the last, and at most `slack` others.

@@ -32,7 +32,9 @@ def passes(entry: dict[str, str], build: Path, tool: str) -> bool:
     stamp = CACHE / fingerprint(entry, tool)
     if stamp.exists():
         return True
-    command = ["clang-tidy", "--quiet", "-p", str(build), entry["file"]]
+    # The flags are GCC's, and Clang does not know them all.
+    lenient = "--extra-arg=-Wno-unknown-warning-option"
+    command = ["clang-tidy", "--quiet", lenient, "-p", str(build), entry["file"]]
     result = subprocess.run(command, check=False, capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)

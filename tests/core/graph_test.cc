@@ -69,8 +69,7 @@ TEST(TripleReader, FilesAsPeopleSaveThemReadAlike) {
            "Cities, by country, 2024\n\nHead,Relation,Tail\nSão Paulo,in,Brazil\nLima,in,Peru\n",
            "Cities\t\t\nhead\trelation\ttail\n" + clean,
            ",subject,predicate,object\n,São Paulo,in,Brazil\n,Lima,in,Peru\n",
-           "# a \"remark, with, commas\n\"São Paulo\" , in,\"Brazil\"\n# so, is, "
-           "this\nLima,in,Peru\n",
+           "# a \"b, c, d\n\"São Paulo\" , in,\"Brazil\"\n# e, f, g\nLima,in,Peru\n",
            "São Paulo|in|Brazil\nLima|in|Peru\n",
            "\xff\xfe" + Utf16(u"São Paulo\tin\tBrazil\r\nLima\tin\tPeru\r\n"),
            "source\ttarget\trelation\nSão Paulo\tBrazil\tin\nLima\tPeru\tin\n",

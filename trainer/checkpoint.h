@@ -17,6 +17,13 @@ struct RunIdentity {
   std::string settings;  // JSON.
 };
 
+// What to do with a checkpoint that is there at the start.
+enum class Resume {
+  kNever,
+  kAlways,  // Another run's is an error.
+  kIfOurs,
+};
+
 // The whole state of a run, in a checksummed file that no reader takes for a model.
 class Checkpoint {
  public:
@@ -41,6 +48,8 @@ class Checkpoint {
   absl::Status Load(const Content& content, ThreadPool& pool);
   // Removes the file if this run wrote or read it, and what a killed writer left beside it.
   void Remove() const;
+  // Lets Remove take the file, whichever run wrote it.
+  void Adopt() { ours_ = true; }
 
  private:
   absl::Status Read(const Content& content, ThreadPool& pool) const;

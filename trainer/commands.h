@@ -11,9 +11,11 @@
 #include "core/base/thread_pool.h"
 #include "core/evidence/entailments.h"
 #include "core/search/planner.h"
+#include "trainer/checkpoint.h"
 #include "trainer/foreign_model.h"
 #include "trainer/index_builder.h"
 #include "trainer/job_files.h"
+#include "trainer/publish.h"
 #include "trainer/settings.h"
 
 namespace kgserve {
@@ -27,8 +29,9 @@ struct FitCommand {
   std::optional<std::string> generator;
   std::optional<std::string> entailments;
   std::optional<float> recall;
-  bool resume = false;
+  Resume resume = Resume::kNever;
   double checkpoint_every = 300;
+  Publication publication;
 
   absl::Status Run(ThreadPool& pool) const;
 };
@@ -65,6 +68,12 @@ struct ExportCommand {
 struct IndexCommand {
   std::string model;
   float recall = kDefaultRecall;
+
+  absl::Status Run(ThreadPool& pool) const;
+};
+
+struct RollbackCommand {
+  std::string model;
 
   absl::Status Run(ThreadPool& pool) const;
 };

@@ -33,11 +33,7 @@ absl::Status Choose(std::string key, const toml::node& value, Choices& choices) 
 }  // namespace
 
 absl::StatusOr<Choices> ReadConfig(const std::string& path) {
-  std::string text;
-  KG_RETURN_IF_ERROR(ForEachLine(path, [&](std::string_view line) {
-    text.append(line) += '\n';
-    return absl::OkStatus();
-  }));
+  KG_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
   try {
     Choices choices;
     for (const auto& [key, value] : toml::parse(text)) {

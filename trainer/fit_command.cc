@@ -108,12 +108,15 @@ absl::Status FitCommand::Run(ThreadPool& pool) const {
   KG_ASSIGN_OR_RETURN(FitResult result, Fit(std::move(input), surroundings));
   progress.Note(Describe(result.file.calibration));
   KG_RETURN_IF_ERROR(IndexIfLarge(result.file, target, pool, progress));
-  KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(result.file, out));
+  const absl::Status worthy = publication.Judge(result.validation);
+  const std::string path = worthy.ok() ? out : RejectedPath(out);
+  KG_ASSIGN_OR_RETURN(const std::string version,
+                      publication.Save(result.file, out, worthy.ok(), pool));
   checkpoint.Remove();
-  progress.Note(fmt::format("wrote {} (version {}) after {:.1f} s", out, version,
+  progress.Note(fmt::format("wrote {} (version {}) after {:.1f} s", path, version,
                             surroundings.clock.Seconds()));
   PrintVerdict(result);
-  return absl::OkStatus();
+  return WithContext(out + " is left as it was", worthy);
 }
 
 }  // namespace kgserve

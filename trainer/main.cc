@@ -3,6 +3,7 @@
 #include "cli/between.h"
 #include "cli/read_flags.h"
 #include "core/base/program.h"
+#include "core/base/resources.h"
 #include "trainer/commands.h"
 
 namespace kgserve {
@@ -65,7 +66,20 @@ CLI::App* AddCommand(CLI::App& app, FitCommand& fit) {
                    "Rules for ComplEx to obey, as `rules` prints them")
       ->type_name("FILE");
   AddRecall(*command, fit.recall);
-  command->add_flag("--resume", fit.resume, "Continue from M.kge.checkpoint, if there is one");
+  command->add_flag_callback(
+      "--resume", [&fit] { fit.resume = Resume::kAlways; },
+      "Continue from M.kge.checkpoint, if there is one");
+  command
+      ->add_flag_callback(
+          "--resume-if-same", [&fit] { fit.resume = Resume::kIfOurs; },
+          "The same, but start afresh if the input or the settings have changed")
+      ->excludes("--resume");
+  command
+      ->add_option("--min-mrr", fit.publication.min_mrr,
+                   "Below this validation MRR, fail and leave M.kge as it is")
+      ->check(Between(0.0, 1.0));
+  command->add_flag("--keep-previous", fit.publication.keep_previous,
+                    "Keep the model that M.kge held, for `rollback`");
   command->add_option("--checkpoint-every", fit.checkpoint_every, "Seconds between checkpoints")
       ->check(Between(0.0, 1e9))
       ->type_name("SECONDS")
@@ -169,6 +183,13 @@ CLI::App* AddCommand(CLI::App& app, IndexCommand& index) {
   return command;
 }
 
+CLI::App* AddCommand(CLI::App& app, RollbackCommand& rollback) {
+  CLI::App* command =
+      app.add_subcommand("rollback", "Bring back the model that `fit --keep-previous` replaced");
+  command->add_option("MODEL", rollback.model, "The model file")->required();
+  return command;
+}
+
 CLI::App* AddCommand(CLI::App& app, InspectCommand& inspect) {
   CLI::App* command = app.add_subcommand("inspect", "Check a model file and describe it");
   command->add_option("MODEL", inspect.model, "The model file")->required();
@@ -207,7 +228,7 @@ int Main(int argc, char** argv) {
     flags->callback([&] { chosen = [&](ThreadPool& pool) { return command.Run(pool); }; });
   };
   std::tuple<FitCommand, EvalCommand, InspectCommand, IndexCommand, ImportCommand, ExportCommand,
-             SplitCommand, RulesCommand>
+             SplitCommand, RulesCommand, RollbackCommand>
       commands;
   std::apply([&](auto&... command) { (add(command), ...); }, commands);
   CLI11_PARSE(app, argc, argv);

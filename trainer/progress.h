@@ -1,22 +1,14 @@
 #ifndef KGSERVE_TRAINER_PROGRESS_H_
 #define KGSERVE_TRAINER_PROGRESS_H_
 
-#include <chrono>
 #include <optional>
 #include <ostream>
 #include <string>
 #include <string_view>
 
+#include "core/base/stopwatch.h"
+
 namespace kgserve {
-
-class Stopwatch {
- public:
-  double Seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 // Tells the user how training goes: with a bar on a terminal, and with plain lines elsewhere.
 class Progress {

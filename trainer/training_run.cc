@@ -114,17 +114,22 @@ float TrainingRun::Rate() const {
 absl::Status TrainingRun::Start() {
   Checkpoint* checkpoint = around_.checkpoint;
   const bool exists = checkpoint != nullptr && checkpoint->Exists();
-  if (!exists || !around_.resume) {
-    if (exists)
-      around_.progress.Note(
-          fmt::format("starting afresh; --resume would continue from {}", checkpoint->path()));
-    if (!exists && around_.resume)
-      around_.progress.Note("there is no checkpoint to resume, so starting afresh");
+  const auto afresh = [&](const std::string& note) {
+    if (!note.empty()) around_.progress.Note(note);
     Begin(curriculum_.fresh != nullptr ? Stage::kFresh : Stage::kTrain);
     return absl::OkStatus();
+  };
+  if (around_.resume == Resume::kNever)
+    return afresh(exists ? "starting afresh; --resume would continue from " + checkpoint->path()
+                         : "");
+  if (!exists) return afresh("there is no checkpoint to resume, so starting afresh");
+  const absl::Status loaded =
+      checkpoint->Load({Matrices(), std::as_writable_bytes(std::span(&state_, 1))}, around_.pool);
+  if (absl::IsFailedPrecondition(loaded) && around_.resume == Resume::kIfOurs) {
+    checkpoint->Adopt();
+    return afresh("the checkpoint is of other input, settings or release, so starting afresh");
   }
-  KG_RETURN_IF_ERROR(
-      checkpoint->Load({Matrices(), std::as_writable_bytes(std::span(&state_, 1))}, around_.pool));
+  KG_RETURN_IF_ERROR(loaded);
   seconds_saved_ = seconds_before_ = state_.seconds;
   BeginEpoch(state_.epoch_start);
   around_.progress.Note(fmt::format("resuming at epoch {:.1f}", Epochs(state_.step)));

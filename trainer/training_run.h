@@ -40,7 +40,7 @@ struct Surroundings {
   Stopwatch clock = {};  // The time limit counts on it.
   Checkpoint* checkpoint = nullptr;
   double checkpoint_seconds = 300;
-  bool resume = false;
+  Resume resume = Resume::kNever;
   const std::atomic<bool>* interrupted = nullptr;  // Once it is true, the run saves and stops.
 };
 

@@ -205,4 +205,13 @@ absl::Status ForEachLine(const std::string& path,
   return lines.status();
 }
 
+absl::StatusOr<std::string> ReadText(const std::string& path) {
+  std::string text;
+  KG_RETURN_IF_ERROR(ForEachLine(path, [&](std::string_view line) {
+    text.append(line) += '\n';
+    return absl::OkStatus();
+  }));
+  return text;
+}
+
 }  // namespace kgserve

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace kgserve {
 
@@ -59,6 +59,9 @@ class LineReader {
 // Stops at the first error, and prefixes it with "path:line".
 absl::Status ForEachLine(const std::string& path,
                          absl::FunctionRef<absl::Status(std::string_view)> visit);
+
+// A small file, with its lines ended by \n.
+absl::StatusOr<std::string> ReadText(const std::string& path);
 
 }  // namespace kgserve
 

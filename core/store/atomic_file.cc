@@ -47,6 +47,14 @@ void SyncFolderOf(const std::string& path) {
   close(folder);
 }
 
+absl::Status PutInPlace(FILE* file, const std::string& partial, const std::string& path) {
+  KG_RETURN_IF_ERROR(Check(std::fflush(file) == 0 && fsync(fileno(file)) == 0 &&
+                               std::rename(partial.c_str(), path.c_str()) == 0,
+                           path));
+  SyncFolderOf(path);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status WriteAtomically(const std::string& path,
@@ -56,11 +64,18 @@ absl::Status WriteAtomically(const std::string& path,
       KG_RETURN_IF_ERROR(
           Check(part.empty() || std::fwrite(part.data(), part.size(), 1, file) == 1, path));
     }
-    KG_RETURN_IF_ERROR(Check(std::fflush(file) == 0 && fsync(fileno(file)) == 0 &&
-                                 std::rename(partial.c_str(), path.c_str()) == 0,
-                             path));
-    SyncFolderOf(path);
-    return absl::OkStatus();
+    return PutInPlace(file, partial, path);
+  });
+}
+
+absl::Status CopyAtomically(const std::string& from, const std::string& path) {
+  return WithPartialFile(path, [&](FILE* file, const std::string& partial) {
+    std::error_code error;
+    std::filesystem::copy_file(from, partial, std::filesystem::copy_options::overwrite_existing,
+                               error);
+    if (error)
+      return absl::ErrnoToStatus(error.value(), fmt::format("cannot copy {} to {}", from, path));
+    return PutInPlace(file, partial, path);
   });
 }
 

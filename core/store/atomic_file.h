@@ -19,6 +19,9 @@ inline absl::Status WriteAtomically(const std::string& path, const std::string& 
   return WriteAtomically(path, std::array{std::as_bytes(std::span(text))});
 }
 
+// The same for a copy of `from`, which is no more readable than the original.
+absl::Status CopyAtomically(const std::string& from, const std::string& path);
+
 // Makes the folder, unless it is there and empty. One with content is an error, and stays as it is.
 absl::Status MakeEmptyFolder(const std::string& path);
 

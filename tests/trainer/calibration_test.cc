@@ -74,7 +74,7 @@ TEST(Calibration, GivesChancesThatHoldUp) {
 
   const auto discover = [&](int limit) {
     Discovery discovery(predictor, {.relations = {}, .limit = limit});
-    while (discovery.Step()) continue;
+    while (!discovery.done()) discovery.Step(50);
     std::vector<Triple> triples;
     for (const Discovery::Fact& fact : discovery.facts()) triples.push_back(fact.triple);
     return triples;

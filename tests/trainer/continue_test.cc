@@ -118,7 +118,7 @@ TEST(From, AnotherModelLendsItsVectors) {
                         StatusCode::kInvalidArgument, "--freeze needs"));
 }
 
-class Resume : public testing::Test {
+class Resuming : public testing::Test {
  protected:
   // Interrupts the run once it has replaced its checkpoint, which it does at every step, a few
   // times.
@@ -136,7 +136,7 @@ class Resume : public testing::Test {
     });
     Quiet quiet;
     return Fit(std::move(input),
-               {quiet.pool, quiet.progress, {}, &checkpoint, 0, true, &interrupted});
+               {quiet.pool, quiet.progress, {}, &checkpoint, 0, Resume::kAlways, &interrupted});
   }
 
   void ExpectTheUnbrokenResult(const std::function<FitInput()>& input) {
@@ -153,7 +153,7 @@ class Resume : public testing::Test {
   std::string path_ = scratch_.Path("m.kge.checkpoint");
 };
 
-TEST_F(Resume, GivesTheModelOfAnUnbrokenRun) {
+TEST_F(Resuming, GivesTheModelOfAnUnbrokenRun) {
   const Choices brief = {
       {"epochs", "2"}, {"batch-size", "64"}, {"decay", "0.9"}, {"plateau-decay", "0.5"}};
   ExpectTheUnbrokenResult([&] {
@@ -168,7 +168,7 @@ TEST_F(Resume, GivesTheModelOfAnUnbrokenRun) {
   });
 }
 
-TEST_F(Resume, OnlyTheSameInputAndSettings) {
+TEST_F(Resuming, OnlyTheSameInputAndSettings) {
   ASSERT_TRUE(FailsWith(FitBriefly({LearnableGraph()}), StatusCode::kCancelled, "--resume"));
   EXPECT_TRUE(FailsWith(FitBriefly({LearnableGraph(), {{"seed", "5"}}}),
                         StatusCode::kFailedPrecondition, "--seed '0', not '5'"));

@@ -1,0 +1,71 @@
+#include "trainer/publish.h"
+
+#include <cerrno>
+#include <filesystem>
+
+#include "core/base/status.h"
+#include "core/store/atomic_file.h"
+#include "core/store/tensor_file.h"
+#include "trainer/commands.h"
+
+namespace kgserve {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string PreviousPath(const std::string& path) { return path + ".previous"; }
+
+// Empty unless the file has a model's header.
+std::string VersionOf(const std::string& path, ThreadPool& pool) {
+  const absl::StatusOr<TensorFileReader> reader = TensorFileReader::Open(path, pool);
+  return reader.ok() ? reader->digest() : "";
+}
+
+absl::Status Rename(const std::string& from, const std::string& to) {
+  return std::rename(from.c_str(), to.c_str()) == 0
+             ? absl::OkStatus()
+             : absl::ErrnoToStatus(errno, "cannot write " + to);
+}
+
+}  // namespace
+
+absl::Status Publication::Judge(const Evaluation& validation) const {
+  if (!min_mrr || (validation.triples > 0 && validation.overall.mrr >= *min_mrr))
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      validation.triples == 0 ? "--min-mrr needs a validation, and there was none"
+                              : fmt::format("the validation MRR, {:.4f}, is below --min-mrr {}",
+                                            validation.overall.mrr, *min_mrr));
+}
+
+absl::StatusOr<std::string> Publication::Save(const ModelFile& file, const std::string& path,
+                                              bool worthy, ThreadPool& pool) const {
+  if (worthy && !keep_previous) return SaveModel(file, path);
+  // Until it is in place, the new model waits where a rejected one stays.
+  const std::string waiting = RejectedPath(path);
+  KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, waiting));
+  std::error_code absent;
+  if (const fs::file_status old = fs::status(path, absent); !absent)
+    fs::permissions(waiting, old.permissions(), absent);
+  if (!worthy) return version;
+  // A run that changed nothing must not push out the model before.
+  if (const std::string current = VersionOf(path, pool); !current.empty() && current != version)
+    KG_RETURN_IF_ERROR(CopyAtomically(path, PreviousPath(path)));
+  KG_RETURN_IF_ERROR(Rename(waiting, path));
+  return version;
+}
+
+absl::Status RollbackCommand::Run(ThreadPool& pool) const {
+  const std::string previous = PreviousPath(model);
+  std::error_code absent;
+  if (!fs::exists(previous, absent))
+    return NotFound("there is no {} to go back to; `fit --keep-previous` keeps one", previous);
+  KG_ASSIGN_OR_RETURN(const ModelFile whole, LoadModel(previous, pool));
+  if (fs::exists(model, absent)) KG_RETURN_IF_ERROR(CopyAtomically(model, RejectedPath(model)));
+  KG_RETURN_IF_ERROR(Rename(previous, model));
+  fmt::print("{} is version {} again; what it held is in {}\n", model, whole.version,
+             RejectedPath(model));
+  return absl::OkStatus();
+}
+
+}  // namespace kgserve

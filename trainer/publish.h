@@ -1,0 +1,31 @@
+// Replacing a model that servers may be watching. Beside M.kge, M.kge.previous is the one before
+// it, and M.kge.rejected the last that was refused or rolled back. Servers ignore both.
+
+#ifndef KGSERVE_TRAINER_PUBLISH_H_
+#define KGSERVE_TRAINER_PUBLISH_H_
+
+#include <optional>
+#include <string>
+
+#include "core/store/model_file.h"
+#include "trainer/evaluate.h"
+
+namespace kgserve {
+
+inline std::string RejectedPath(const std::string& path) { return path + ".rejected"; }
+
+struct Publication {
+  std::optional<double> min_mrr;
+  bool keep_previous = false;
+
+  // FAILED_PRECONDITION if a model that validates so is not to be served.
+  absl::Status Judge(const Evaluation& validation) const;
+
+  // Writes `path`, or its RejectedPath if the model is not `worthy`. Returns the version.
+  absl::StatusOr<std::string> Save(const ModelFile& file, const std::string& path, bool worthy,
+                                   ThreadPool& pool) const;
+};
+
+}  // namespace kgserve
+
+#endif  // KGSERVE_TRAINER_PUBLISH_H_

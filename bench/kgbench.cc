@@ -18,6 +18,7 @@
 
 #include "client/client.h"
 #include "core/base/program.h"
+#include "core/base/resources.h"
 #include "core/base/status.h"
 #include "core/graph/triple_reader.h"
 #include "core/kernels/rows.h"

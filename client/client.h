@@ -25,13 +25,33 @@ class Status;
 
 namespace kgserve {
 
-// Blocking calls over one connection, which is made on first use and remade when lost. Thread-safe,
-// and cheap to copy. The proto file says what each call means; a status has the call's gRPC code.
+struct ClientOptions {
+  // A call that takes longer, with all of its attempts, is DEADLINE_EXCEEDED.
+  std::chrono::milliseconds timeout = std::chrono::minutes(1);
+  // Up to 5, for a server that is unreachable, overloaded or stopping.
+  int attempts = 5;
+
+  // Any of the next four turns TLS on too. The first three are PEM text.
+  bool tls = false;
+  std::string authority = {};  // If empty, the system's are trusted.
+  std::string certificate = {};
+  std::string key = {};
+  std::string server_name = {};  // That its certificate must have, if not the address's.
+
+  // Without TLS, calls with a token fail unless the server is on loopback or `insecure` is set.
+  std::string token = {};
+  bool insecure = false;
+};
+
+// Blocking calls, spread in turn over the servers that the address resolves to. Connections are
+// made on first use and remade when lost. Thread-safe, and cheap to copy. The proto file says what
+// each call means; a status has the call's gRPC code.
 class Client {
  public:
-  // A call that takes longer than `timeout` is DEADLINE_EXCEEDED.
-  explicit Client(const std::string& address,
-                  std::chrono::milliseconds timeout = std::chrono::minutes(1));
+  // `address` is HOST:PORT, or any gRPC target, such as "ipv4:10.0.0.1:50051,10.0.0.2:50051".
+  explicit Client(const std::string& address, ClientOptions options = {});
+  Client(const std::string& address, std::chrono::milliseconds timeout)
+      : Client(address, ClientOptions{.timeout = timeout}) {}
 
   explicit Client(std::shared_ptr<grpc::Channel> channel,
                   std::chrono::milliseconds timeout = std::chrono::minutes(1));

@@ -225,6 +225,8 @@ absl::Status RunEmbeddings(const Client& client, const Options& options) {
 
 absl::Status RunModels(const Client& client, const Options& options) {
   KG_ASSIGN_OR_RETURN(const v1::ListModelsResponse response, client.ListModels());
+  for (const v1::LoadFailure& failure : response.failures())
+    fmt::print(stderr, "not loaded: {}\n", Printable(failure.message()));
   return Printer().Print(Render(response, options.style));
 }
 

@@ -1,3 +1,5 @@
+#include <spdlog/spdlog.h>
+
 #include <CLI/CLI.hpp>
 #include <map>
 #include <span>
@@ -6,9 +8,11 @@
 #include "cli/read_flags.h"
 #include "client/commands.h"
 #include "core/base/program.h"
+#include "core/base/resources.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "server/server.h"
+#include "core/graph/line_reader.h"
+#include "server/grpc_server.h"
 
 namespace kgserve {
 namespace {
@@ -19,6 +23,7 @@ struct Invocation {
   std::string server = "127.0.0.1:50051";
   std::string local;
   double timeout = 60;
+  ClientOptions connection;  // With paths in place of keys and the token.
   Options options;
   Run run = nullptr;
 };
@@ -43,6 +48,7 @@ class Command {
     flags_.add_option("--timeout", call.timeout, "Seconds that a call may take")
         ->check(Between(0.001, 1e6))
         ->capture_default_str();
+    AddConnectionFlags(call.connection);
     flags_.add_flag_callback(
         "--json", [&call] { call.options.style = Style::kJson; }, "Print each response as JSON");
     flags_
@@ -128,6 +134,29 @@ class Command {
   }
 
  private:
+  void AddConnectionFlags(ClientOptions& options) {
+    constexpr const char* kGroup = "Connection";
+    flags_.add_flag("--tls", options.tls, "Use TLS, as each --tls- flag does too")->group(kGroup);
+    for (const auto& [flag, path, help] :
+         {std::tuple("--tls-ca", &options.authority, "Trust this authority, and not the system's"),
+          {"--tls-cert", &options.certificate, "A client certificate"},
+          {"--tls-key", &options.key, "Its key"},
+          {"--token-file", &options.token, "Send the first token in this file"}}) {
+      flags_.add_option(flag, *path, help)->type_name("FILE")->group(kGroup);
+    }
+    flags_.get_option("--tls-cert")->needs(flags_.get_option("--tls-key")->needs("--tls-cert"));
+    flags_.add_option("--tls-name", options.server_name, "The name in the server's certificate")
+        ->type_name("NAME")
+        ->group(kGroup);
+    flags_.add_flag("--insecure", options.insecure, "Send the token beyond loopback without TLS")
+        ->group(kGroup);
+    flags_
+        .add_option("--attempts", options.attempts,
+                    "At a server that is unreachable or overloaded; 5, or 1 for bench")
+        ->check(CLI::Range(1, 5))
+        ->group(kGroup);
+  }
+
   void Switch(const std::string& flag, void (v1::PredictRequest::*set)(bool),
               const std::string& help) {
     flags_.add_flag_callback(
@@ -186,6 +215,7 @@ void AddCommands(CLI::App& app, Invocation& call) {
                   "Queries, or triples to ask from both sides; otherwise the commonest labels")
       ->type_name("FILE");
   AddReadFlags(bench, options.read);
+  bench.preparse_callback([&call](size_t) { call.connection.attempts = 1; });
   bench.option_defaults()->always_capture_default();
   bench.add_option("--seconds", options.load.seconds, "How long")->check(Between(0.01, 3600.0));
   bench.add_option("--rate", options.load.rate, "Calls a second; 0 starts each when another ends")
@@ -194,14 +224,35 @@ void AddCommands(CLI::App& app, Invocation& call) {
       ->check(CLI::Range(1, 10'000));
 }
 
+absl::StatusOr<ClientOptions> WithFilesRead(ClientOptions options) {
+  for (std::string* file : {&options.authority, &options.certificate, &options.key}) {
+    if (file->empty()) continue;
+    KG_ASSIGN_OR_RETURN(std::string text, ReadText(*file));
+    if (text.find("-----BEGIN") == std::string::npos) return InvalidArgument("{}: not PEM", *file);
+    *file = std::move(text);
+  }
+  if (!options.token.empty()) {
+    KG_ASSIGN_OR_RETURN(const std::vector<std::string> tokens, ReadTokens(options.token));
+    options.token = tokens[0];
+  }
+  return options;
+}
+
 absl::Status Invoke(const Invocation& call) {
-  const auto timeout =
+  KG_ASSIGN_OR_RETURN(ClientOptions connection, WithFilesRead(call.connection));
+  connection.timeout =
       std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(call.timeout));
-  if (call.local.empty()) return call.run(Client(call.server, timeout), call.options);
+  if (call.local.empty()) return call.run(Client(call.server, connection), call.options);
+
+  spdlog::set_level(spdlog::level::off);
   ThreadPool pool(AvailableCpus(), ThreadPool::Driver::kTasks);
-  KG_ASSIGN_OR_RETURN(const ModelSet models, ModelSet::Load({&call.local, 1}, pool));
-  const std::unique_ptr<Server> server = Server::StartInProcess(models, pool);
-  return call.run(Client(server->channel(), timeout), call.options);
+  ModelStore store({call.local}, pool);
+  KG_RETURN_IF_ERROR(store.Refresh());
+  const Guard guard;
+  Service service(store, guard, pool, {.calls = INT_MAX / 2, .bulk_bytes = INT64_MAX});
+  service.Open();
+  const std::unique_ptr<GrpcServer> server = GrpcServer::StartInProcess(service);
+  return call.run(Client(server->channel(), connection.timeout), call.options);
 }
 
 int Main(int argc, char** argv) {

@@ -1,10 +1,14 @@
 #include "client/load.h"
 
 #include <grpcpp/grpcpp.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <mutex>
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "kgserve/v1/link_prediction.grpc.pb.h"
@@ -41,70 +45,109 @@ class Histogram {
   int64_t total_ = 0;
 };
 
-struct Call {
-  double due = 0;
-  std::optional<grpc::ClientContext> context;
-  v1::PredictResponse response;
-  grpc::Status status;
+class Generator {
+ public:
+  Generator(const Client& client, std::span<const v1::PredictRequest> requests,
+            const LoadPlan& plan)
+      : client_(client), requests_(requests), plan_(plan), calls_(plan.in_flight) {
+    for (Call& call : calls_) idle_.push_back(&call);
+  }
+
+  LoadReport RunClosed() {
+    while (!idle_.empty()) Send(Now());
+    while (idle_.size() < calls_.size() && Receive()) {
+      if (const double now = Now(); now < plan_.seconds) Send(now);
+    }
+    return Report();
+  }
+
+  // gRPC rounds a wait up to a millisecond, which would count as latency. So one thread waits for
+  // answers, and another for the time to send.
+  LoadReport RunPaced() {
+    std::jthread sender([&] {
+      prctl(PR_SET_TIMERSLACK, 1);
+      for (double due = 0; due < plan_.seconds; due = static_cast<double>(sent_) / plan_.rate) {
+        // Where calls are slow, sending them in bursts changes little, and spares a shared CPU.
+        if (const double wait = due - Now(); wait > 0)
+          std::this_thread::sleep_for(Seconds(std::max(wait, std::min(latest_ / 100, 0.005))));
+        Send(due);
+      }
+      queue_.Shutdown();
+    });
+    while (Receive()) continue;
+    sender.join();
+    return Report();
+  }
+
+ private:
+  struct Call {
+    double due = 0;
+    std::optional<grpc::ClientContext> context;
+    v1::PredictResponse response;
+    grpc::Status status;
+  };
+
+  double Now() const { return Seconds(Clock::now() - start_).count(); }
+
+  void Send(double due) {
+    const v1::PredictRequest& request = requests_[sent_++ % requests_.size()];
+    std::unique_lock lock(mutex_);
+    if (idle_.empty()) return static_cast<void>(++report_.dropped);
+    Call& call = *idle_.back();
+    idle_.pop_back();
+    lock.unlock();
+    call.due = due;
+    client_.Prepare(call.context.emplace());
+    stub_->AsyncPredict(&*call.context, request, &queue_)
+        ->Finish(&call.response, &call.status, &call);
+  }
+
+  bool Receive() {
+    void* tag = nullptr;
+    bool ok = false;
+    if (!queue_.Next(&tag, &ok)) return false;
+    Call& call = *static_cast<Call*>(tag);
+    if (call.status.ok()) {
+      ++report_.answered;
+      report_.exact += call.response.exact() ? 1 : 0;
+      latencies_.Add(latest_ = Now() - call.due);
+    } else if (report_.failed++ == 0) {
+      report_.first_failure = ToStatus(call.status);
+    }
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(&call);
+    return true;
+  }
+
+  LoadReport Report() {
+    report_.seconds = std::max(Now(), plan_.seconds);
+    report_.p50 = latencies_.Quantile(0.5);
+    report_.p99 = latencies_.Quantile(0.99);
+    return report_;
+  }
+
+  const Client& client_;
+  const std::span<const v1::PredictRequest> requests_;
+  const LoadPlan& plan_;
+  const std::unique_ptr<v1::LinkPrediction::Stub> stub_ =
+      v1::LinkPrediction::NewStub(client_.channel());
+  grpc::CompletionQueue queue_;
+  std::vector<Call> calls_;
+  std::mutex mutex_;
+  std::vector<Call*> idle_;
+  size_t sent_ = 0;
+  std::atomic<double> latest_ = 0;  // Latency.
+  LoadReport report_;
+  Histogram latencies_;
+  const Clock::time_point start_ = Clock::now();
 };
 
 }  // namespace
 
 LoadReport GenerateLoad(const Client& client, std::span<const v1::PredictRequest> requests,
                         const LoadPlan& plan) {
-  const auto stub = v1::LinkPrediction::NewStub(client.channel());
-  std::vector<Call> calls(plan.in_flight);
-  std::vector<Call*> idle;
-  for (Call& call : calls) idle.push_back(&call);
-  grpc::CompletionQueue queue;
-  LoadReport report;
-  Histogram latencies;
-  const auto now = [start = Clock::now()] { return Seconds(Clock::now() - start).count(); };
-  const auto in = [](double seconds) {
-    return std::chrono::system_clock::now() +
-           std::chrono::ceil<std::chrono::microseconds>(Seconds(seconds));
-  };
-
-  for (size_t sent = 0;;) {
-    const double due = plan.rate > 0 ? static_cast<double>(sent) / plan.rate : now();
-    const bool more = due < plan.seconds;
-    if (more && (plan.rate > 0 ? due <= now() : !idle.empty())) {
-      const v1::PredictRequest& request = requests[sent++ % requests.size()];
-      if (idle.empty()) {
-        ++report.dropped;
-      } else {
-        Call& call = *idle.back();
-        idle.pop_back();
-        call.due = due;
-        client.Prepare(call.context.emplace());
-        stub->AsyncPredict(&*call.context, request, &queue)
-            ->Finish(&call.response, &call.status, &call);
-      }
-      if (plan.rate == 0) continue;
-    } else if (!more && idle.size() == calls.size()) {
-      break;
-    }
-
-    // gRPC rounds a wait up to a millisecond, which would count as latency. So the last is polled.
-    const double wait = more && plan.rate > 0 ? due - now() - 1.5e-3 : 1;
-    void* tag = nullptr;
-    bool ok = false;
-    if (queue.AsyncNext(&tag, &ok, in(wait > 0 ? wait : -1)) != grpc::CompletionQueue::GOT_EVENT)
-      continue;
-    Call& call = *idle.emplace_back(static_cast<Call*>(tag));
-    if (call.status.ok()) {
-      ++report.answered;
-      report.exact += call.response.exact() ? 1 : 0;
-      latencies.Add(now() - call.due);
-    } else {
-      ++report.failed;
-      report.first_failure.Update(ToStatus(call.status));
-    }
-  }
-  report.seconds = std::max(now(), plan.seconds);
-  report.p50 = latencies.Quantile(0.5);
-  report.p99 = latencies.Quantile(0.99);
-  return report;
+  Generator generator(client, requests, plan);
+  return plan.rate > 0 ? generator.RunPaced() : generator.RunClosed();
 }
 
 }  // namespace kgserve

@@ -30,7 +30,7 @@ struct LoadReport {
   double p99 = 0;
 };
 
-// Sends `requests` in turn and over again, from the calling thread, in bounded memory.
+// Sends `requests` in turn and over again, in bounded memory.
 LoadReport GenerateLoad(const Client& client, std::span<const v1::PredictRequest> requests,
                         const LoadPlan& plan);
 

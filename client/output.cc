@@ -1,36 +1,17 @@
 #include "client/output.h"
 
-#include <google/protobuf/util/json_util.h>
-
 #include <cmath>
-#include <stdexcept>
 
 #include "client/table.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "fmt/format.h"
+#include "proto/json.h"
 
 namespace kgserve {
 namespace {
 
 using Links = google::protobuf::RepeatedPtrField<v1::Link>;
-
-std::string AsJson(const google::protobuf::Message& message) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = true;
-  options.preserve_proto_field_names = true;
-  std::string json;
-  const auto status = google::protobuf::util::MessageToJsonString(message, &json, options);
-  if (!status.ok()) throw std::runtime_error(status.ToString());
-  return json + "\n";
-}
-
-std::string AsJson(const absl::Status& status) {
-  v1::BatchPredictResponse::Result result;
-  result.mutable_error()->set_code(status.raw_code());
-  result.mutable_error()->set_message(std::string{MessageOf(status)});
-  return AsJson(result);
-}
 
 Output Of(const Table& table, Style style, std::string_view title = "") {
   if (style == Style::kCsv) return {table.CsvHeader(), table.CsvRows()};

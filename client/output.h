@@ -12,7 +12,7 @@ namespace kgserve {
 
 enum class Style {
   kText,
-  kJson,  // A message a line, with the proto's field names, and with fields that are false or zero.
+  kJson,
   kCsv,
 };
 

@@ -1,4 +1,4 @@
-add_library(kgserve_base base/matrix.cc base/program.cc base/text.cc base/thread_pool.cc)
+add_library(kgserve_base base/matrix.cc base/program.cc base/resources.cc base/text.cc base/thread_pool.cc)
 target_link_libraries(kgserve_base
   PUBLIC absl::status absl::statusor fmt::fmt Threads::Threads
   PRIVATE ICU::uc)

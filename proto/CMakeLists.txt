@@ -6,6 +6,12 @@ add_custom_command(
           --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> ${source}
   DEPENDS ${source})
 
-add_library(kgserve_proto ${stem}.pb.cc ${stem}.grpc.pb.cc)
-target_include_directories(kgserve_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(kgserve_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+add_library(kgserve_messages ${stem}.pb.cc)
+target_include_directories(kgserve_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
+target_link_libraries(kgserve_messages PUBLIC protobuf::libprotobuf)
+
+add_library(kgserve_proto ${stem}.grpc.pb.cc)
+target_link_libraries(kgserve_proto PUBLIC kgserve_messages gRPC::grpc++)
+
+add_library(kgserve_json json.cc)
+target_link_libraries(kgserve_json PUBLIC kgserve_messages absl::statusor)

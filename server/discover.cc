@@ -1,9 +1,11 @@
-#include "server/discover.h"
-
 #include <algorithm>
 #include <set>
 
 #include "core/base/status.h"
+#include "core/base/stopwatch.h"
+#include "core/predict/discovery.h"
+#include "server/handlers.h"
+#include "server/messages.h"
 
 namespace kgserve {
 namespace {
@@ -18,16 +20,39 @@ void SetTriple(const Triple& triple, const Text& text, v1::Triple& message) {
   message.set_tail(std::string(text(Kind::kEntity, triple.tail)));
 }
 
-}  // namespace
+absl::StatusOr<int> LimitOf(const v1::DiscoverRequest& request) {
+  return CountOf("limit", request.limit(),
+                 request.min_confidence() > 0 ? kMaxBatchAnswers : kDefaultLimit, kMaxBatchAnswers);
+}
+
+// It holds its own model and not the whole set, since it may last through many reloads.
+class DiscoverCall {
+ public:
+  absl::Status Start(const ModelSet& models, const v1::DiscoverRequest& request);
+
+  Next Step(v1::DiscoverResponse& response) {
+    if (discovery_->done()) return Fill(response) ? Next::kSend : Next::kEnd;
+    const Stopwatch clock;
+    const int asked = discovery_->Step(static_cast<size_t>(pace_.queries()));
+    pace_.Took(asked, clock.Seconds());
+    return Next::kStep;
+  }
+
+ private:
+  // False once all are sent. There is always one message, which may have no facts.
+  bool Fill(v1::DiscoverResponse& response);
+
+  std::shared_ptr<const Predictor> predictor_;
+  std::optional<Discovery> discovery_;
+  Pace pace_;
+  size_t sent_ = 0;
+};
 
 absl::Status DiscoverCall::Start(const ModelSet& models, const v1::DiscoverRequest& request) {
   Discovery::Options options = {.relations = {},
                                 .min_confidence = request.min_confidence(),
                                 .exclude_linked = request.exclude_linked()};
-  KG_ASSIGN_OR_RETURN(
-      options.limit,
-      CountOf("limit", request.limit(),
-              options.min_confidence > 0 ? kMaxBatchAnswers : kDefaultLimit, kMaxBatchAnswers));
+  KG_ASSIGN_OR_RETURN(options.limit, LimitOf(request));
   KG_ASSIGN_OR_RETURN(options.search, SearchOf(request.search()));
   if (!(options.min_confidence >= 0 && options.min_confidence <= 1))
     return InvalidArgument("min_confidence must be from 0 to 1");
@@ -50,10 +75,9 @@ absl::Status DiscoverCall::Start(const ModelSet& models, const v1::DiscoverReque
   return absl::OkStatus();
 }
 
-bool DiscoverCall::Next(v1::DiscoverResponse& response) {
+bool DiscoverCall::Fill(v1::DiscoverResponse& response) {
   const std::span<const Discovery::Fact> facts = discovery_->facts();
   if (sent_ > 0 && sent_ >= facts.size()) return false;
-  response.Clear();
   response.set_model_version(predictor_->file().version);
   response.set_exact(discovery_->exact());
   const Directory& directory = predictor_->directory();
@@ -71,6 +95,21 @@ bool DiscoverCall::Next(v1::DiscoverResponse& response) {
   }
   sent_ += kFactsPerMessage;
   return true;
+}
+
+}  // namespace
+
+absl::StatusOr<Demand> Weigh(const ModelSet& /*models*/, const v1::DiscoverRequest& request) {
+  KG_ASSIGN_OR_RETURN(const int limit, LimitOf(request));
+  return Demand{INFINITY, int64_t{2 * sizeof(Discovery::Fact)} * limit +
+                              3 * kAnswerBytes * int64_t{kFactsPerMessage}};
+}
+
+Work Begin(Models models, const v1::DiscoverRequest& request, v1::DiscoverResponse& response) {
+  auto call = std::make_shared<DiscoverCall>();
+  if (absl::Status status = call->Start(*models, request); !status.ok())
+    return [status] { return status; };
+  return [call, &response] { return call->Step(response); };
 }
 
 }  // namespace kgserve

@@ -1,39 +1,58 @@
-// The API's calls as plain functions from requests to responses, with no transport and no threads
-// of their own. The proto file says what each means.
+// The API's calls, with no transport and no threads of their own. The proto file says what each
+// means, and Method what Weigh and Begin do.
 
 #ifndef KGSERVE_SERVER_HANDLERS_H_
 #define KGSERVE_SERVER_HANDLERS_H_
 
+#include <map>
+#include <memory>
 #include <span>
 
-#include "absl/status/status.h"
 #include "kgserve/v1/link_prediction.pb.h"
-#include "server/messages.h"
 #include "server/model_set.h"
+#include "server/work.h"
 
 namespace kgserve {
 
-struct PredictCall {
-  const v1::PredictRequest* request;
-  v1::PredictResponse* response;
-  absl::Status status = {};
+using Models = std::shared_ptr<const ModelSet>;
+
+absl::StatusOr<Demand> Weigh(const ModelSet&, const v1::PredictRequest&);
+absl::StatusOr<Demand> Weigh(const ModelSet&, const v1::BatchPredictRequest&);
+absl::StatusOr<Demand> Weigh(const ModelSet&, const v1::ScoreRequest&);
+absl::StatusOr<Demand> Weigh(const ModelSet&, const v1::DiscoverRequest&);
+absl::StatusOr<Demand> Weigh(const ModelSet&, const v1::SimilarRequest&);
+absl::StatusOr<Demand> Weigh(const ModelSet&, const v1::GetEmbeddingsRequest&);
+absl::StatusOr<Demand> Weigh(const ModelSet&, const v1::LookupRequest&);
+absl::StatusOr<Demand> Weigh(const ModelSet&, const v1::ListModelsRequest&);
+
+// These take requests that Weigh has let pass.
+Work Begin(Models, const v1::PredictRequest&, v1::PredictResponse&);
+Work Begin(Models, const v1::BatchPredictRequest&, v1::BatchPredictResponse&);
+Work Begin(Models, const v1::ScoreRequest&, v1::ScoreResponse&);
+Work Begin(Models, const v1::DiscoverRequest&, v1::DiscoverResponse&);
+Work Begin(Models, const v1::SimilarRequest&, v1::SimilarResponse&);
+Work Begin(Models, const v1::GetEmbeddingsRequest&, v1::GetEmbeddingsResponse&);
+Work Begin(Models, const v1::LookupRequest&, v1::LookupResponse&);
+Work Begin(Models, const v1::ListModelsRequest&, v1::ListModelsResponse&);
+
+// Answers predictions together: those for one model share their passes over it.
+class Predictions {
+ public:
+  struct Call {
+    const v1::PredictRequest* request;
+    v1::PredictResponse* response;
+    absl::Status status = {};
+  };
+
+  explicit Predictions(Models models) : models_(std::move(models)) {}
+
+  // Fills in each call's response or status.
+  void Answer(std::span<Call> calls);
+
+ private:
+  Models models_;
+  std::map<const Predictor*, Directory::Resolver> resolvers_;
 };
-
-// Fills in each call's response or status. Calls to the same model share their passes over it.
-void HandlePredicts(const ModelSet& models, std::span<PredictCall> calls);
-
-absl::Status Handle(const ModelSet& models, const v1::BatchPredictRequest& request,
-                    v1::BatchPredictResponse& response);
-absl::Status Handle(const ModelSet& models, const v1::ScoreRequest& request,
-                    v1::ScoreResponse& response);
-absl::Status Handle(const ModelSet& models, const v1::SimilarRequest& request,
-                    v1::SimilarResponse& response);
-absl::Status Handle(const ModelSet& models, const v1::GetEmbeddingsRequest& request,
-                    v1::GetEmbeddingsResponse& response);
-absl::Status Handle(const ModelSet& models, const v1::LookupRequest& request,
-                    v1::LookupResponse& response);
-absl::Status Handle(const ModelSet& models, const v1::ListModelsRequest& request,
-                    v1::ListModelsResponse& response);
 
 }  // namespace kgserve
 

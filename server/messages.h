@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "core/predict/predictor.h"
 #include "kgserve/v1/link_prediction.pb.h"
+#include "server/work.h"
 
 namespace kgserve {
 
@@ -17,9 +18,18 @@ inline constexpr int kMaxK = 100'000;
 inline constexpr float kMaxEffort = 1000;
 inline constexpr int kMaxBatchItems = 100'000;
 inline constexpr int kMaxBatchAnswers = 1'000'000;
+inline constexpr int kMaxCandidates = 10'000'000;
 inline constexpr int kMaxLookups = 10'000;
 inline constexpr int kMaxValues = 1 << 24;
 inline constexpr int kMaxRequestBytes = 64 << 20;
+
+// Roughly: the memory of an answer, and how many take as long as a query.
+inline constexpr int64_t kAnswerBytes = 256;
+inline constexpr double kAnswersInAQuery = 100;
+
+inline Demand DemandOfList(int answers) {
+  return {1 + answers / kAnswersInAQuery, kAnswerBytes * answers};
+}
 
 absl::Status CheckLimit(std::string_view what, int64_t value, int64_t limit);
 

@@ -3,30 +3,36 @@
 
 #include <map>
 #include <memory>
-#include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/predict/predictor.h"
 
 namespace kgserve {
 
-// The models being served, each named after its file. Immutable, and so thread-safe.
-class ModelSet {
- public:
-  using ByName = std::map<std::string, std::unique_ptr<Predictor>>;
-
-  // A path is a model file or a folder of *.kge files. Fails unless every one loads, their names
-  // differ, and there is at least one. `pool` must outlive the set.
-  static absl::StatusOr<ModelSet> Load(std::span<const std::string> paths, ThreadPool& pool);
-
-  const ByName& all() const { return models_; }
+// What is served at one moment. A call keeps the set that it began with, so it sees one version.
+struct ModelSet {
+  struct Served {
+    std::shared_ptr<const Predictor> predictor;
+    std::string path;
+    // In seconds since 1970.
+    double written_at;
+    double loaded_at;
+  };
+  struct Failure {
+    std::string model;  // Empty for a folder.
+    absl::Status status;
+  };
 
   // An empty name means the only model.
-  absl::StatusOr<const Predictor*> Find(const std::string& name) const;
+  absl::StatusOr<std::shared_ptr<const Predictor>> Find(const std::string& name) const;
 
- private:
-  ByName models_;
+  std::map<std::string, Served> models;
+  std::vector<Failure> failures;
+  // Since the start.
+  int64_t loads = 0;
+  int64_t failed_loads = 0;
 };
 
 }  // namespace kgserve

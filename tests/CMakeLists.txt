@@ -25,7 +25,8 @@ endfunction()
 include(GoogleTest)
 add_test_folder(core ZLIB::ZLIB)
 add_test_folder(trainer kgserve_trainer)
-add_test_folder(server kgserve_server kgserve_client)
+add_test_folder(service kgserve_service)
+add_test_folder(server kgserve_grpc kgserve_client)
 
 # Again with oneDNN held to AVX2, which also turns bf16 off.
 add_test(NAME avx2.core COMMAND core_test --gtest_filter=*Product*:*Search*:*ServedModel*)

@@ -1,13 +1,17 @@
 import contextlib
+import http.client
 import json
 import os
 import re
 import subprocess
+import tempfile
+import time
 from pathlib import Path
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(os.environ.get("KGSERVE_BIN", ROOT / "build/bin"))
 GEOGRAPHY = ROOT / "examples/geography.tsv"
 LEFT_OUT = ROOT / "examples/geography-left-out.tsv"
@@ -36,22 +40,115 @@ def model_names():
     return re.search(r"--model (\S+)", run("kgtrain", "fit", "--help").stdout)[1].split("|")
 
 
+def eventually(holds, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := holds()):
+        assert time.monotonic() < deadline, "it did not come true"
+        time.sleep(0.02)
+    return value
+
+
+class Daemon:
+    """A kgserve process. On leaving its `with`, it must stop cleanly on SIGTERM."""
+
+    def __init__(self, *args, listen="127.0.0.1:0", ready=True):
+        addresses = ["--listen", listen, "--http", "127.0.0.1:0"] if listen else []
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [BIN / "kgserve", *map(str, args), *addresses],
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            text=True,
+        )
+        self.tls = None
+        found = eventually(
+            lambda: re.search(r"HTTP on ([\w:/.]+)", self.log()) or self.process.poll()
+        )
+        assert self.process.poll() is None, self.log()
+        self.url = found[1]
+        if ready:
+            self.await_ready()
+
+    def await_ready(self):
+        self.address = self.process.stdout.readline().removeprefix("listening on ").strip()
+        assert self.address, self.log()
+
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    def connect(self):
+        place = self.url.partition("//")[2]
+        if self.tls:
+            return http.client.HTTPSConnection(place, timeout=60, context=self.tls)
+        return http.client.HTTPConnection(place, timeout=60)
+
+    def http(self, path, request=None, **headers):
+        """A GET, or a POST of `request`. Returns the status and the text."""
+        body = json.dumps(request) if isinstance(request, dict) else request
+        with contextlib.closing(self.connect()) as connection:
+            connection.request("GET" if body is None else "POST", path, body, headers)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    def call(self, method, **request):
+        status, text = self.http(f"/v1/{method}", request)
+        assert status == 200, text
+        return json.loads(text)
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.http("/metrics")[1])
+        samples = (sample for family in families for sample in family.samples)
+        return sum(
+            s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        try:
+            assert self.process.wait(timeout=60) == 0, self.log()
+        finally:
+            self.process.kill()
+            self.process.stdout.close()
+
+
 @contextlib.contextmanager
 def serving(*paths):
-    """Yields the address of a daemon, which must stop cleanly on SIGTERM."""
-    command = [BIN / "kgserve", *paths, "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as daemon:
-        try:
-            yield daemon.stdout.readline().removeprefix("listening on ").strip()
-        finally:
-            daemon.terminate()
-        assert daemon.wait(timeout=30) == 0
+    with Daemon(*paths) as daemon:
+        yield daemon.address
+
+
+def certify(folder, name, authority=None):
+    """Writes NAME.crt and NAME.key: an authority, or a certificate from one for this machine."""
+    command = (
+        f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN={name}"
+    )
+    command += f" -out {name}.crt -keyout {name}.key"
+    if authority:
+        command += f" -CA {authority}.crt -CAkey {authority}.key -addext basicConstraints=CA:FALSE"
+        command += " -addext subjectAltName=IP:127.0.0.1,DNS:kgserve.test"
+    else:
+        command += " -addext keyUsage=keyCertSign"
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+
+
+def version_of(path):
+    return run_json("kgtrain", "inspect", path)["version"]
 
 
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "geography.kge"
     run("kgtrain", "fit", GEOGRAPHY, "--out", path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def other_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "geography.kge"
+    run("kgtrain", "fit", GEOGRAPHY, "--out", path, "--dim", 16, "--epochs", 5)
     return path
 
 

@@ -1,6 +1,7 @@
 #ifndef KGSERVE_CORE_BASE_LAZY_H_
 #define KGSERVE_CORE_BASE_LAZY_H_
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -14,14 +15,23 @@ class Lazy {
   explicit Lazy(std::function<T()> make) : make_(std::move(make)) {}
 
   const T& operator*() const {
-    std::call_once(made_, [&] { value_.emplace(make_()); });
+    std::call_once(made_, [&] {
+      value_.emplace(make_());
+      used_ = true;
+    });
     return *value_;
   }
   const T* operator->() const { return &**this; }
 
+  // Makes the value now if `other` has been needed.
+  void Follow(const Lazy& other) const {
+    if (other.used_) **this;
+  }
+
  private:
   std::function<T()> make_;
   mutable std::once_flag made_;
+  mutable std::atomic<bool> used_ = false;
   mutable std::optional<T> value_;
 };
 

@@ -9,17 +9,20 @@
 
 namespace kgserve {
 
-int RunProgram(std::string_view name, absl::FunctionRef<absl::Status()> work) {
-  absl::Status status;
+absl::Status Contain(absl::FunctionRef<absl::Status()> work) {
   try {
-    status = work();
-    if (std::fflush(stdout) != 0)
-      status.Update(absl::ErrnoToStatus(errno, "cannot write the output"));
+    return work();
   } catch (const std::bad_alloc&) {
-    status = absl::ResourceExhaustedError("out of memory");
+    return absl::ResourceExhaustedError("out of memory");
   } catch (const std::exception& error) {
-    status = absl::InternalError(error.what());
+    return absl::InternalError(error.what());
   }
+}
+
+int RunProgram(std::string_view name, absl::FunctionRef<absl::Status()> work) {
+  absl::Status status = Contain(work);
+  if (std::fflush(stdout) != 0)
+    status.Update(absl::ErrnoToStatus(errno, "cannot write the output"));
   if (status.ok()) return 0;
   fmt::print(stderr, "{}: {}\n", name, Printable(MessageOf(status)));
   return 1;

@@ -8,6 +8,9 @@
 
 namespace kgserve {
 
+// Runs `work`, and turns what a library throws into a status.
+absl::Status Contain(absl::FunctionRef<absl::Status()> work);
+
 // Runs a program's work and returns its exit code. Any failure, including one to write standard
 // output, becomes a line on standard error and the code 1.
 int RunProgram(std::string_view name, absl::FunctionRef<absl::Status()> work);

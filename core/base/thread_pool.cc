@@ -1,11 +1,8 @@
 #include "core/base/thread_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <chrono>
 #include <exception>
-#include <fstream>
 #include <latch>
 #include <memory>
 
@@ -13,6 +10,8 @@
 
 namespace kgserve {
 namespace {
+
+thread_local bool works_alone = false;
 
 // Waking a sleeping thread takes about as long as a whole query on a small table, so a thread that
 // runs out of work polls for a moment first. It yields, so the polling only uses idle CPU time.
@@ -55,20 +54,6 @@ class Loop {
 
 }  // namespace
 
-int AvailableCpus() {
-  cpu_set_t allowed;
-  int64_t cpus = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
-                     ? CPU_COUNT(&allowed)
-                     : std::thread::hardware_concurrency();
-  // Without a limit the quota reads "max", which does not parse.
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) {
-    cpus = std::min(cpus, DivideRoundingUp(quota, period));
-  }
-  return std::max(1, static_cast<int>(cpus));
-}
-
 ThreadPool::ThreadPool(int threads, Driver driver) : threads_(threads) {
   for (int i = driver == Driver::kCaller ? 1 : 0; i < threads; ++i) {
     workers_.emplace_back([this] { Work(); });
@@ -94,7 +79,7 @@ void ThreadPool::Schedule(std::function<void()> task) {
 
 void ThreadPool::ParallelFor(int n, absl::FunctionRef<void(int)> body) {
   const int helpers = std::min(n, threads_) - 1;
-  if (helpers <= 0) {
+  if (helpers <= 0 || works_alone) {
     for (int i = 0; i < n; ++i) body(i);
     return;
   }
@@ -108,6 +93,8 @@ void ThreadPool::ParallelRanges(int n, int grain, absl::FunctionRef<void(int, in
   ParallelFor(DivideRoundingUp(n, grain),
               [&](int i) { body(i * grain, std::min(grain, n - i * grain)); });
 }
+
+void ThreadPool::WorkAlone() { works_alone = true; }
 
 void ThreadPool::Work() {
   while (true) {

@@ -14,9 +14,6 @@
 
 namespace kgserve {
 
-// The CPUs this process may use: its affinity mask, capped by its cgroup's quota.
-int AvailableCpus();
-
 // The only source of parallelism: kernels and models are single-threaded, and their callers spread
 // them over a pool. Thread-safe.
 class ThreadPool {
@@ -40,6 +37,9 @@ class ThreadPool {
 
   // The same over [0, n), as body(first, count) with `count` at most `grain`.
   void ParallelRanges(int n, int grain, absl::FunctionRef<void(int, int)> body);
+
+  // From now on, this thread's loops take no workers: it has work that should not delay theirs.
+  static void WorkAlone();
 
  private:
   void Work();

@@ -12,6 +12,9 @@
 
 namespace kgserve {
 
+// Biases may take a quarter as much memory as the entity table, or this much if that is more.
+inline constexpr int64_t kMinBiasBytes = 64 << 20;
+
 // The candidate biases of a projected model, for the most recently used relations. Thread-safe.
 class BiasCache {
  public:

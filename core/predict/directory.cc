@@ -45,6 +45,13 @@ Directory::Directory(const Labels& labels, const FactIndex& known)
       members_([&labels] { return MembersByType(labels); }),
       roles_([&known] { return Roles(known); }) {}
 
+void Directory::Follow(const Directory& earlier) const {
+  for (size_t kind = 0; kind < searches_.size(); ++kind)
+    searches_[kind].Follow(earlier.searches_[kind]);
+  members_.Follow(earlier.members_);
+  roles_.Follow(earlier.roles_);
+}
+
 const Vocabulary& Directory::LabelsOf(Kind kind) const {
   return *std::array{&labels_.entities, &labels_.relations, &labels_.types}[static_cast<int>(kind)];
 }

@@ -49,6 +49,9 @@ class Directory {
   std::span<const int> Members(int type) const { return (*members_)[type]; }
   const Roles& roles() const { return *roles_; }
 
+  // Builds the indexes that `earlier` has needed.
+  void Follow(const Directory& earlier) const;
+
  private:
   const Vocabulary& LabelsOf(Kind kind) const;
   const PackedLabels& NamesOf(Kind kind) const;

@@ -6,17 +6,9 @@
 #include "core/predict/features.h"
 
 namespace kgserve {
-namespace {
-
-constexpr double kStepWork = 2e10;
-
-}  // namespace
 
 Discovery::Discovery(const Predictor& predictor, Options options)
-    : predictor_(predictor),
-      options_(std::move(options)),
-      step_size_(static_cast<size_t>(
-          std::clamp(kStepWork / Planner::ExactWork(predictor.scorer().exact()), 192.0, 3072.0))) {
+    : predictor_(predictor), options_(std::move(options)) {
   if (!options_.relations.empty()) return;
   options_.relations.resize(predictor.known().relations());
   std::iota(options_.relations.begin(), options_.relations.end(), 0);
@@ -26,14 +18,12 @@ std::optional<float> Discovery::Confidence(const Fact& fact) const {
   return Chance(predictor_.file().calibration.discovery, fact.logit);
 }
 
-bool Discovery::Step() {
-  if (prospects_.empty()) {
-    if (next_relation_ == options_.relations.size()) return false;
+int Discovery::Step(size_t most) {
+  if (prospects_.empty())
     prospects_ = predictor_.directory().roles().Prospects(options_.relations[next_relation_++]);
-  }
   const FactIndex& known = predictor_.known();
   const int relation = options_.relations[next_relation_ - 1];
-  const auto asked = std::span(prospects_).last(std::min(step_size_, prospects_.size()));
+  const auto asked = std::span(prospects_).last(std::min(most, prospects_.size()));
   std::vector<Scorer::TopKTask> tasks;
   for (const Roles::Prospect& prospect : asked) {
     const Question question = {prospect.entity, relation, Side::kTail};
@@ -57,8 +47,8 @@ bool Discovery::Step() {
     }
   }
   prospects_.resize(prospects_.size() - asked.size());
-  if (prospects_.empty() && next_relation_ == options_.relations.size()) Trim();
-  return true;
+  if (done()) Trim();
+  return static_cast<int>(tasks.size());
 }
 
 void Discovery::Trim() {

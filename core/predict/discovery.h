@@ -31,8 +31,9 @@ class Discovery {
   // `predictor` must outlive it.
   Discovery(const Predictor& predictor, Options options);
 
-  // Asks one batch of questions. Returns whether there is more.
-  bool Step();
+  bool done() const { return prospects_.empty() && next_relation_ == options_.relations.size(); }
+  // Until it is done: asks up to `most` questions, and returns how many.
+  int Step(size_t most);
 
   // After the last step: the facts, most confident first.
   std::span<const Fact> facts() const { return facts_; }
@@ -44,7 +45,6 @@ class Discovery {
 
   const Predictor& predictor_;
   Options options_;
-  size_t step_size_;
   size_t next_relation_ = 0;
   std::vector<Roles::Prospect> prospects_;  // Of the relation before that, and still to be asked.
   std::vector<Fact> facts_;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/base/status.h"
+#include "core/base/stopwatch.h"
 #include "core/predict/features.h"
 
 namespace kgserve {
@@ -13,6 +14,7 @@ namespace {
 constexpr size_t kMostTasks = 1 << 13;
 constexpr size_t kMostListed = 1 << 22;
 constexpr int kAnswersGrain = 64;
+constexpr double kMostWarmingSeconds = 5;
 
 // An empty label is allowed, and gives kUnknown, if `partial`.
 absl::StatusOr<Triple> Resolve(const LabelledTriple& triple, bool partial,
@@ -223,12 +225,36 @@ Predictor::Predictor(ModelFile file, ThreadPool& pool)
   if (file_.index) scorer_.UseIndex(*file_.index);
 }
 
+int64_t Predictor::MemoryFor(const Outline& outline) {
+  // Beside the file's content: the quantised tables; a projection's features and biases; the index
+  // of facts, as it is sorted; and for each entity its bounds, and its place in the label indexes.
+  const int64_t tables =
+      outline.projected ? 2 * outline.table_bytes + kMinBiasBytes : outline.table_bytes / 2;
+  return outline.bytes + tables + 24 * outline.facts + 128 * outline.entities;
+}
+
+void Predictor::Warm(const Predictor* earlier) const {
+  if (earlier != nullptr) {
+    directory_.Follow(earlier->directory_);
+    similarity_.Follow(earlier->similarity_);
+  }
+  // One query prepares a search. A projected model has a bias to work out for each relation.
+  const int relations =
+      earlier != nullptr && file_.model->projection() != nullptr ? known_.relations() : 1;
+  const Stopwatch clock;
+  for (int relation = 0; relation < relations && clock.Seconds() < kMostWarmingSeconds;
+       ++relation) {
+    for (const Side side : kSides)
+      scorer_.TopK({{{{0, relation, side}, {}, Field::kSize, Search::kAuto}}});
+  }
+}
+
 std::vector<absl::StatusOr<Predictor::Answers>> Predictor::Predict(
-    std::span<const Request> requests) const {
+    std::span<const Request> requests, Directory::Resolver* resolver) const {
   std::vector<absl::StatusOr<Answers>> results(requests.size(), Answers());
-  Directory::Resolver resolver(directory_);
+  Directory::Resolver own(directory_);
   for (size_t i = 0; i < requests.size();) {
-    Batch batch(*this, resolver);
+    Batch batch(*this, resolver != nullptr ? *resolver : own);
     for (; i < requests.size() && !batch.full(); ++i) {
       if (const absl::Status status = batch.Add(requests[i], *results[i]); !status.ok())
         results[i] = status;
@@ -239,12 +265,13 @@ std::vector<absl::StatusOr<Predictor::Answers>> Predictor::Predict(
 }
 
 std::vector<absl::StatusOr<Predictor::Verdict>> Predictor::Score(
-    std::span<const LabelledTriple> triples) const {
+    std::span<const LabelledTriple> triples, Directory::Resolver* resolver) const {
   std::vector<absl::StatusOr<Verdict>> results;
   std::vector<Triple> resolved;
-  Directory::Resolver resolver(directory_);
+  Directory::Resolver own(directory_);
   for (const LabelledTriple& triple : triples) {
-    const absl::StatusOr<Triple> ids = Resolve(triple, false, resolver);
+    const absl::StatusOr<Triple> ids =
+        Resolve(triple, false, resolver != nullptr ? *resolver : own);
     if (ids.ok()) {
       resolved.push_back(*ids);
       results.emplace_back(Verdict{0, known_.Contains(*ids)});

@@ -68,14 +68,24 @@ class Predictor {
   static absl::StatusOr<std::unique_ptr<Predictor>> Load(const std::string& path, ThreadPool& pool);
   Predictor(ModelFile file, ThreadPool& pool);
 
+  // About the most memory that loading and serving such a file takes, erring high.
+  static int64_t MemoryFor(const Outline& outline);
+
+  // Does now what would slow the first calls. `earlier` is the version that this one replaces, if
+  // any: what its callers needed, this one's will too.
+  void Warm(const Predictor* earlier) const;
+
   // Without its facts, which are in known().
   const ModelFile& file() const { return file_; }
   const FactIndex& known() const { return known_; }
   const Directory& directory() const { return directory_; }
   const Scorer& scorer() const { return scorer_; }
 
-  std::vector<absl::StatusOr<Answers>> Predict(std::span<const Request> requests) const;
-  std::vector<absl::StatusOr<Verdict>> Score(std::span<const LabelledTriple> triples) const;
+  // The parts of one call share a `resolver`, which is of directory().
+  std::vector<absl::StatusOr<Answers>> Predict(std::span<const Request> requests,
+                                               Directory::Resolver* resolver = nullptr) const;
+  std::vector<absl::StatusOr<Verdict>> Score(std::span<const LabelledTriple> triples,
+                                             Directory::Resolver* resolver = nullptr) const;
   // The k > 0 entities most like one, other than itself, and of `type` unless that is empty.
   absl::StatusOr<std::vector<Match>> Similar(std::string_view entity, int k,
                                              std::string_view type) const;

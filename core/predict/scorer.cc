@@ -17,9 +17,6 @@ constexpr int kSlice = 64;
 constexpr int kScanAdvantage = 32;
 constexpr int kFewCandidates = 16;
 
-// Biases may take a quarter as much memory as the entity table, or this much if that is more.
-constexpr size_t kMinBiasBytes = 64 << 20;
-
 // Searches that are run together, and for each the index of the task that it serves.
 template <typename Task>
 struct Errands {

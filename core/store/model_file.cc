@@ -153,6 +153,19 @@ bool IsSound(const Weights& weights, ThreadPool& pool) {
          AllWithin(weights.statistics, std::numeric_limits<float>::max(), pool);
 }
 
+absl::StatusOr<Outline> ReadOutline(const std::string& path, ThreadPool& pool) {
+  const absl::StatusOr<TensorFileReader> reader = TensorFileReader::Open(path, pool);
+  ModelFile file;
+  KG_RETURN_IF_ERROR(
+      WithContext(path, reader.ok() ? ReadMetadata(*reader, file) : reader.status()));
+  return Outline{.bytes = reader->size(),
+                 .table_bytes = reader->SizeOf("entities"),
+                 .entities = reader->SizeOf("entity_labels.offsets") / int64_t{sizeof(int64_t)},
+                 .facts = (reader->SizeOf("facts.train") + reader->SizeOf("facts.valid")) /
+                          int64_t{sizeof(Triple)},
+                 .projected = file.model->projection() != nullptr};
+}
+
 absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& path) {
   std::vector<Tensor> tensors = {TensorOf("entities", file.weights.entities),
                                  TensorOf("relations", file.weights.relations),

@@ -44,6 +44,17 @@ struct ModelFile {
   std::string version = {};  // A short hash of the file; set by loading.
 };
 
+// What a file's header says of its size.
+struct Outline {
+  int64_t bytes;
+  int64_t table_bytes;  // Of the entities' rows.
+  int64_t entities;
+  int64_t facts;
+  bool projected;
+};
+
+absl::StatusOr<Outline> ReadOutline(const std::string& path, ThreadPool& pool);
+
 // Replaces `path` atomically, and returns the model's version.
 absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& path);
 

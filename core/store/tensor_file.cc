@@ -157,6 +157,16 @@ std::string TensorFileReader::metadata(const std::string& key) const {
   return metadata_.contains(key) ? metadata_.at(key) : "";
 }
 
+int64_t TensorFileReader::SizeOf(const std::string& name) const {
+  return Has(name) ? static_cast<int64_t>(entries_.at(name).size) : 0;
+}
+
+int64_t TensorFileReader::size() const {
+  int64_t bytes = 0;
+  for (const auto& [name, entry] : entries_) bytes += static_cast<int64_t>(entry.size);
+  return bytes;
+}
+
 absl::Status TensorFileReader::ReadAt(uint64_t offset, std::span<std::byte> out) const {
   while (!out.empty()) {
     const ssize_t count =

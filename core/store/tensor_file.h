@@ -60,6 +60,9 @@ class TensorFileReader {
   std::string metadata(const std::string& key) const;
 
   bool Has(const std::string& name) const { return entries_.contains(name); }
+  // In bytes: of one tensor, which may be absent, and of them all.
+  int64_t SizeOf(const std::string& name) const;
+  int64_t size() const;
 
   // Reads a tensor of any length into a vector of whole elements.
   template <typename T>

@@ -2,6 +2,7 @@
 #include <latch>
 #include <stdexcept>
 
+#include "core/base/resources.h"
 #include "core/base/text.h"
 #include "core/base/thread_pool.h"
 #include "tests/support.h"
@@ -59,6 +60,31 @@ TEST(Text, ControlCharactersAreSpeltOut) {
 TEST(Text, Commas) {
   EXPECT_EQ(WithCommas(999), "999");
   EXPECT_EQ(WithCommas(1'002'030), "1,002,030");
+}
+
+TEST(Quota, IsTheLeastOfAGroupAndThoseAboveIt) {
+  const Scratch root;
+  const auto write = [&](const std::string& name, std::string_view content) {
+    std::filesystem::create_directories(std::filesystem::path(root.Path(name)).parent_path());
+    root.Write(name, content);
+  };
+  const auto quota = [&] {
+    return std::pair(ReadQuota(root.folder()).cpus, ReadQuota(root.folder()).memory);
+  };
+  write("proc/self/cgroup", "0::/slice/unit\n");
+  write("sys/fs/cgroup/slice/unit/cpu.max", "max 100000\n");
+  write("sys/fs/cgroup/slice/memory.max", "max\n");
+  EXPECT_EQ(quota(), std::pair(INT64_MAX, INT64_MAX));
+  write("sys/fs/cgroup/slice/cpu.max", "250000 100000\n");
+  write("sys/fs/cgroup/slice/unit/memory.max", "4096\n");
+  EXPECT_EQ(quota(), std::pair(3L, 4096L));
+
+  // Version 1, in a container, where the group's own files are at the top.
+  write("proc/self/cgroup", "5:memory:/pod/a\n4:cpu,cpuacct:/pod/a\n");
+  write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
+  write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "8192\n");
+  EXPECT_EQ(quota(), std::pair(1L, 8192L));
 }
 
 }  // namespace

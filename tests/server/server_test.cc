@@ -1,14 +1,11 @@
 // The service through the C++ client, over a real connection.
 
-#include "server/server.h"
-
-#include <latch>
 #include <thread>
 
 #include "client/client.h"
 #include "client/load.h"
-#include "server/batcher.h"
-#include "server/handlers.h"
+#include "server/grpc_server.h"
+#include "server/messages.h"
 #include "tests/support.h"
 
 namespace kgserve {
@@ -40,15 +37,18 @@ class Serving : public testing::Test {
     ASSERT_OK(SaveModel(RandomModel(SmallSpec("transr", false), ClubGraph(100, 1, 5)),
                         scratch_.Path("b.kge")));
     scratch_.Write("notes.txt", "not a model");
-    models_ = *ModelSet::Load({{scratch_.folder()}}, pool_);
-    server_ = *Server::Start("127.0.0.1:0", models_, pool_);
+    ASSERT_OK(store_.Refresh());
+    service_.Open();
+    server_ = *GrpcServer::Start(*Endpoint::Resolve("127.0.0.1:0"), service_);
     client_.emplace(server_->address());
   }
 
   Scratch scratch_;
   ThreadPool pool_{2, ThreadPool::Driver::kTasks};
-  ModelSet models_;
-  std::unique_ptr<Server> server_;
+  ModelStore store_{{scratch_.folder()}, pool_};
+  Guard guard_;
+  Service service_{store_, guard_, pool_};
+  std::unique_ptr<GrpcServer> server_;
   std::optional<Client> client_;
   std::string version_;
 };
@@ -167,33 +167,27 @@ TEST_F(Serving, ListsModels) {
 }
 
 TEST_F(Serving, RefusesAddressesThatItCannotOwn) {
-  EXPECT_TRUE(FailsWith(Server::Start(server_->address(), models_, pool_), StatusCode::kUnavailable,
-                        "taken"));
-  for (const char* address : {"127.0.0.1", "127.0.0.1:", "127.0.0.1:70000", "50051"}) {
-    EXPECT_TRUE(FailsWith(Server::Start(address, models_, pool_), StatusCode::kInvalidArgument,
-                          "HOST:PORT"));
-  }
+  Endpoint taken = *Endpoint::Resolve(server_->address());
+  EXPECT_TRUE(FailsWith(GrpcServer::Start(taken, service_), StatusCode::kUnavailable, "taken"));
+  // The name has an IPv6 address too, which is free.
+  taken = *Endpoint::Resolve(fmt::format("localhost:{}", taken.port));
+  EXPECT_TRUE(FailsWith(GrpcServer::Start(taken, service_), StatusCode::kUnavailable, "taken"));
+  for (const char* address : {"127.0.0.1", "127.0.0.1:", "127.0.0.1:70000", "50051", ":50051"})
+    EXPECT_TRUE(FailsWith(Endpoint::Resolve(address), StatusCode::kInvalidArgument, "HOST:PORT"));
 }
 
-TEST_F(Serving, RefusesAmbiguousOrEmptyPaths) {
-  EXPECT_TRUE(FailsWith(ModelSet::Load({{scratch_.folder(), scratch_.Path("a.kge")}}, pool_),
-                        StatusCode::kInvalidArgument, "already served as 'a'"));
-  EXPECT_TRUE(FailsWith(ModelSet::Load({{Scratch().folder()}}, pool_), StatusCode::kNotFound,
-                        "no .kge files"));
+TEST(Endpoint, KnowsLoopback) {
+  for (const char* address : {"localhost:1", "127.0.0.2:1", "[::1]:1"})
+    EXPECT_TRUE(Endpoint::Resolve(address)->loopback) << address;
+  for (const char* address : {"0.0.0.0:1", "[::]:1", "0:1"})
+    EXPECT_FALSE(Endpoint::Resolve(address)->loopback) << address;
 }
 
-TEST(Batcher, AFreeWorkerTakesWhatIsWaiting) {
-  std::vector<std::vector<int>> batches;
-  std::latch release(1);
-  {
-    ThreadPool pool(1, ThreadPool::Driver::kTasks);
-    Batcher<int> batcher(
-        pool, 3, [&](std::span<int> jobs) { batches.emplace_back(jobs.begin(), jobs.end()); });
-    pool.Schedule([&] { release.wait(); });
-    for (int job = 0; job < 7; ++job) batcher.Add(job);
-    release.count_down();
+TEST(Client, KeepsATokenOffAClearNetwork) {
+  for (const char* address : {"127.0.0.1.invalid:1", "ipv4:127.0.0.1:1,192.0.2.1:1"}) {
+    EXPECT_TRUE(FailsWith(Client(address, {.token = "secret"}).ListModels(),
+                          StatusCode::kFailedPrecondition, "in the clear"));
   }
-  EXPECT_EQ(batches, (std::vector<std::vector<int>>{{0, 1, 2}, {3, 4, 5}, {6}}));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 """
 
 from kgserve._calls import PredictOptions, Query, Triple
+from kgserve._connection import ConnectionOptions
 from kgserve._results import (
     Entry,
     Error,
@@ -23,6 +24,7 @@ from kgserve.client import Client
 __all__ = [
     "AsyncClient",
     "Client",
+    "ConnectionOptions",
     "Entry",
     "Error",
     "Fact",

@@ -1,6 +1,5 @@
 """Each call as a request and a reading of its response, for both clients to send."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -81,26 +80,6 @@ class Pace:
         rest = iter(items)
         while batch := list(islice(rest, max(1, min(self.size, most)))):
             yield batch
-
-
-def channel_options(address: str, attempts: int) -> list[tuple[str, Any]]:
-    policy = {
-        "maxAttempts": attempts,
-        "initialBackoff": "0.2s",
-        "maxBackoff": "2s",
-        "backoffMultiplier": 2,
-        "retryableStatusCodes": ["UNAVAILABLE"],
-    }
-    methods = [{"name": [{"service": SERVICE}], "retryPolicy": policy}] if attempts > 1 else []
-    # gRPC obeys http_proxy even for this machine, which would send local queries elsewhere.
-    local = address.startswith(("127.", "localhost:", "[::1]:"))
-    return [
-        ("grpc.service_config", json.dumps({"methodConfig": methods})),
-        ("grpc.initial_reconnect_backoff_ms", 100),
-        ("grpc.max_reconnect_backoff_ms", 1000),
-        ("grpc.max_receive_message_length", -1),
-        ("grpc.enable_http_proxy", int(not local)),
-    ]
 
 
 def _labels(labels: Iterable[str]) -> Iterable[str]:
@@ -312,6 +291,7 @@ def models() -> Call[list[Model]]:
                 m.triples,
                 m.calibrated,
                 m.index.target_recall if m.HasField("index") else None,
+                next((f.message for f in response.failures if f.model == m.name), None),
             )
             for m in response.models
         ]

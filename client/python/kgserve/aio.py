@@ -8,8 +8,9 @@ from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
 import grpc
 
-from kgserve import _calls
+from kgserve import _calls, _connection
 from kgserve._calls import Call, Kind, Pace, PredictOptions, Query, Search, Triple
+from kgserve._connection import ConnectionOptions
 from kgserve._results import Entry, Error, Fact, Model, Neighbour, Prediction, Verdict
 from kgserve.client import translated
 
@@ -25,13 +26,12 @@ class AsyncClient:
         *,
         model: str = "",
         timeout: float = 60,
-        attempts: int = 5,
+        **options: Unpack[ConnectionOptions],
     ) -> None:
-        self._channel = grpc.aio.insecure_channel(
-            address, _calls.channel_options(address, attempts)
-        )
+        self._channel = _connection.open_channel(grpc.aio, address, options)
+        self._metadata = _connection.metadata(address, options)
         self._model = model
-        self._timeout = timeout
+        self._terms = {"timeout": timeout, "metadata": self._metadata}
 
     async def close(self) -> None:
         await self._channel.close()
@@ -94,7 +94,9 @@ class AsyncClient:
         call = _calls.discover(
             self._model, relations, limit, min_confidence, exclude_linked, search
         )
-        stream = call.bind(self._channel.unary_stream)(call.request, timeout=timeout)
+        stream = call.bind(self._channel.unary_stream)(
+            call.request, timeout=timeout, metadata=self._metadata
+        )
         try:
             with translated():
                 async for response in stream:
@@ -128,7 +130,7 @@ class AsyncClient:
     async def _send(self, call: Call[T]) -> T:
         with translated():
             return call.read(
-                await call.bind(self._channel.unary_unary)(call.request, timeout=self._timeout)
+                await call.bind(self._channel.unary_unary)(call.request, **self._terms)
             )
 
     async def _send_all(self, calls: Iterator[Call[Iterator[T]]], pace: Pace) -> AsyncIterator[T]:
@@ -137,7 +139,7 @@ class AsyncClient:
             while True:
                 for call in islice(calls, _calls.IN_FLIGHT - len(flying)):
                     send = call.bind(self._channel.unary_unary)
-                    flying.append((call, send(call.request, timeout=self._timeout)))
+                    flying.append((call, send(call.request, **self._terms)))
                 if not flying:
                     return
                 start = time.monotonic()

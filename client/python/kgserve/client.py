@@ -9,8 +9,9 @@ from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
 import grpc
 
-from kgserve import _calls
+from kgserve import _calls, _connection
 from kgserve._calls import Call, Kind, Pace, PredictOptions, Query, Search, Triple
+from kgserve._connection import ConnectionOptions
 from kgserve._results import Entry, Error, Fact, Model, Neighbour, Prediction, Verdict, error_of
 
 T = TypeVar("T")
@@ -25,7 +26,9 @@ def translated() -> Iterator[None]:
 
 
 class Client:
-    """Thread-safe. Each call has `timeout` seconds, in which it is tried up to `attempts` times.
+    """Thread-safe. Each call has `timeout` seconds, in which it may be tried several times.
+
+    Calls go in turn to each server that `address` resolves to.
 
     A bulk call takes any iterable or a DataFrame of three columns, and yields one result for each
     item, in order, in bounded memory. It raises at a bad item; with `strict=False` it yields the
@@ -38,11 +41,12 @@ class Client:
         *,
         model: str = "",
         timeout: float = 60,
-        attempts: int = 5,
+        **options: Unpack[ConnectionOptions],
     ) -> None:
-        self._channel = grpc.insecure_channel(address, _calls.channel_options(address, attempts))
+        self._channel = _connection.open_channel(grpc, address, options)
+        self._metadata = _connection.metadata(address, options)
         self._model = model
-        self._timeout = timeout
+        self._terms = {"timeout": timeout, "metadata": self._metadata}
 
     def close(self) -> None:
         self._channel.close()
@@ -110,7 +114,9 @@ class Client:
         call = _calls.discover(
             self._model, relations, limit, min_confidence, exclude_linked, search
         )
-        stream = call.bind(self._channel.unary_stream)(call.request, timeout=timeout)
+        stream = call.bind(self._channel.unary_stream)(
+            call.request, timeout=timeout, metadata=self._metadata
+        )
         try:
             with translated():
                 for response in stream:
@@ -135,9 +141,7 @@ class Client:
 
     def _send(self, call: Call[T]) -> T:
         with translated():
-            return call.read(
-                call.bind(self._channel.unary_unary)(call.request, timeout=self._timeout)
-            )
+            return call.read(call.bind(self._channel.unary_unary)(call.request, **self._terms))
 
     def _send_all(self, calls: Iterator[Call[Iterator[T]]], pace: Pace) -> Iterator[T]:
         flying: deque[tuple[Call[Iterator[T]], Any]] = deque()
@@ -145,7 +149,7 @@ class Client:
             while True:
                 for call in islice(calls, _calls.IN_FLIGHT - len(flying)):
                     send = call.bind(self._channel.unary_unary)
-                    flying.append((call, send.future(call.request, timeout=self._timeout)))
+                    flying.append((call, send.future(call.request, **self._terms)))
                 if not flying:
                     return
                 start = time.monotonic()

@@ -1,0 +1,153 @@
+#include "server/daemon.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include <cmath>
+#include <csignal>
+
+#include "core/base/status.h"
+#include "server/grpc_server.h"
+#include "server/http_api.h"
+#include "server/watcher.h"
+
+namespace kgserve {
+namespace {
+
+using Clock = Service::Clock;
+
+constexpr double kLongWait = 3600;
+// After the deadline of a drain, for the last refusals to be sent.
+constexpr double kLastWords = 1;
+
+Clock::time_point In(double seconds) {
+  return Clock::now() + std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(seconds));
+}
+
+class Signals {
+ public:
+  enum class Event { kTimeout, kReload, kStop };
+
+  // Blocks them before any thread starts, so that all inherit the mask and only Await sees them.
+  Signals() {
+    std::signal(SIGPIPE, SIG_IGN);
+    sigemptyset(&handled_);
+    for (const int signal : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&handled_, signal);
+    pthread_sigmask(SIG_BLOCK, &handled_, nullptr);
+  }
+
+  Event Await(double seconds) const {
+    const timespec time = {static_cast<time_t>(seconds),
+                           static_cast<int64_t>(1e9 * std::fmod(seconds, 1))};
+    const int signal = sigtimedwait(&handled_, nullptr, &time);
+    if (signal < 0) return Event::kTimeout;
+    return signal == SIGHUP ? Event::kReload : Event::kStop;
+  }
+
+ private:
+  sigset_t handled_ = {};
+};
+
+// Each connection takes a descriptor, and the usual soft limit is 1,024.
+void AllowManyConnections() {
+  rlimit descriptors = {};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+}
+
+class Daemon {
+ public:
+  explicit Daemon(const DaemonOptions& options)
+      : options_(options),
+        pool_(options.threads, ThreadPool::Driver::kTasks),
+        guard_(options.credentials),
+        store_(options.paths, pool_, options.memory_limit),
+        service_(store_, guard_, pool_, options.queue) {}
+
+  absl::Status Run() {
+    KG_ASSIGN_OR_RETURN(const Endpoint endpoint, SafeEndpoint(options_.listen));
+    KG_RETURN_IF_ERROR(guard_.Refresh());
+    // The probes answer while the models load. gRPC's port opens only after that, so that a client
+    // that balances over replicas sends nothing here before.
+    if (options_.http) {
+      KG_ASSIGN_OR_RETURN(const Endpoint http, SafeEndpoint(*options_.http));
+      KG_RETURN_IF_ERROR(http_.emplace(service_, options_.hosts).Listen(http));
+      spdlog::info("HTTP on {}", http_->server().url());
+    }
+    for (absl::Status loaded = store_.Refresh(); !loaded.ok(); loaded = store_.Refresh()) {
+      if (!options_.wait) return loaded;
+      if (Await() == Signals::Event::kStop) return absl::OkStatus();
+    }
+    service_.Open();
+    KG_ASSIGN_OR_RETURN(grpc_, GrpcServer::Start(endpoint, service_, options_.max_connection_age));
+    // On standard output, where a script can learn the ports and that the server is ready.
+    fmt::print("listening on {}\n", grpc_->address());
+    if (http_) fmt::print("browse {}\n", http_->server().url());
+    std::fflush(stdout);
+
+    Watcher watcher(store_, options_.poll);
+    for (Signals::Event event = Await(); event != Signals::Event::kStop; event = Await()) {
+      if (event == Signals::Event::kReload) watcher.RequestRefresh();
+    }
+    Drain();
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::StatusOr<Endpoint> SafeEndpoint(const std::string& address) const {
+    KG_ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Resolve(address));
+    if (endpoint.loopback || options_.insecure || (guard_.encrypts() && guard_.authenticates()))
+      return endpoint;
+    return InvalidArgument(
+        "whoever can reach {} could read the whole graph. Give --tls-cert and --tls-key, with "
+        "--tokens or --tls-client-ca; or --insecure",
+        address);
+  }
+
+  // Keys and tokens are read here, so that a slow model does not hold up their rotation.
+  Signals::Event Await() {
+    const Signals::Event event = signals_.Await(options_.poll > 0 ? options_.poll : kLongWait);
+    if (event == Signals::Event::kTimeout && options_.poll == 0) return event;
+    const absl::Status earlier = std::exchange(credentials_, guard_.Refresh());
+    if (!credentials_.ok() && credentials_ != earlier)
+      spdlog::error("not loaded: {}", MessageOf(credentials_));
+    return event;
+  }
+
+  void Drain() {
+    spdlog::info("stopping");
+    service_.Drain(Clock::time_point::max());
+    grpc_->FailHealthChecks();
+    // Balancers take a while to notice. A second signal cuts the wait short.
+    for (const Stopwatch clock; clock.Seconds() < options_.drain_delay;) {
+      if (signals_.Await(std::max(0.0, options_.drain_delay - clock.Seconds())) ==
+          Signals::Event::kStop)
+        break;
+    }
+    service_.Drain(In(options_.drain_timeout));
+    const Clock::time_point last = In(options_.drain_timeout + kLastWords);
+    if (http_) http_->server().Close();
+    grpc_->Stop(last);
+    if (http_) http_->server().Stop(last);
+  }
+
+  const DaemonOptions& options_;
+  const Signals signals_;
+  ThreadPool pool_;
+  Guard guard_;
+  absl::Status credentials_;
+  ModelStore store_;
+  Service service_;
+  std::optional<HttpApi> http_;
+  std::unique_ptr<GrpcServer> grpc_;
+};
+
+}  // namespace
+
+absl::Status RunDaemon(const DaemonOptions& options) {
+  AllowManyConnections();
+  return Daemon(options).Run();
+}
+
+}  // namespace kgserve

@@ -16,7 +16,7 @@ import own_files
 import pykeen_peer
 import search_peers
 import torch_complex
-from harness import BIN, Row, against_fastest, daemon, median_seconds, note, run, run_json, serving
+from harness import Row, against_fastest, daemon, median_seconds, note, run, run_json, serving
 from workspace import FB, MILLION, Workspace, read_tables
 
 GOAL = 0.34
@@ -191,10 +191,7 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.names) - set(known):
         parser.error(f"there is no comparison {unknown.pop()}")
-    if not os.environ.get("KGSERVE_DATA"):
-        parser.error("set KGSERVE_DATA to the folder of public graphs")
-    work = Workspace(Path(os.environ["KGSERVE_DATA"]), BIN.parent / "bench/scratch")
-    work.scratch.mkdir(parents=True, exist_ok=True)
+    work = Workspace.from_environment()
 
     print(describe_machine())
     names = args.names or known

@@ -1,6 +1,8 @@
 """The graphs and trained models that comparisons share. Each is made once, on first use."""
 
 import gzip
+import os
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 from generate_graph import write_graph
-from harness import note, run
+from harness import BIN, note, run
 
 FB = "fb15k-237"
 MILLION = "million"
@@ -38,6 +40,14 @@ class Tables:
 class Workspace:
     data: Path
     scratch: Path
+
+    @staticmethod
+    def from_environment() -> "Workspace":
+        if not os.environ.get("KGSERVE_DATA"):
+            sys.exit("set KGSERVE_DATA to the folder of public graphs")
+        scratch = BIN.parent / "bench/scratch"
+        scratch.mkdir(parents=True, exist_ok=True)
+        return Workspace(Path(os.environ["KGSERVE_DATA"]), scratch)
 
     def split(self, graph: str, name: str) -> Path:
         if graph not in GENERATED:

@@ -16,6 +16,7 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "cli/grpc_speed.h"
 #include "client/client.h"
 #include "core/base/program.h"
 #include "core/base/resources.h"
@@ -182,6 +183,7 @@ absl::Status Grpc(const std::string& address, const std::string& queries) {
     request.set_relation(std::string(asked.pattern.relation));
     request.set_tail(std::string(asked.pattern.tail));
   }
+  SpeedUpGrpc();
   const Client client(address);
   const double one =
       MedianSeconds([&](int i) { Require(client.Predict(Nth(requests, i, 1)[0]).status()); });
@@ -215,6 +217,7 @@ absl::Status ServeEmptyCalls() {
       return reactor;
     }
   } service;
+  SpeedUpGrpc();
   int port = 0;
   const auto server = grpc::ServerBuilder()
                           .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)

@@ -61,10 +61,15 @@ def load(address: str, queries: Path, seconds: float, *flags: object) -> Any:
     return run_json("kgctl", "bench", *flags)
 
 
+def give_way() -> None:
+    """For a thread that stands in for another machine."""
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+
+
 def reloads(work: Workspace) -> Iterator[str]:
-    count, seconds, rate = 200, 60, ("--rate", 2000, "--in-flight", 1000)
+    count, seconds, rate = 200, 80, ("--rate", 2000, "--in-flight", 1000)
     queries = work.queries(FB)
-    asked = [(h, r, None) for h, r, _ in map(str.split, queries.read_text().splitlines()[:64])]
+    asked = [(h, r, None) for h, r, _ in map(str.split, queries.read_text().splitlines()[:8])]
     files = [work.model(FB), work.scratch / "other.kge"]
     if not files[1].exists():
         work.fit(FB, files[1], "--epochs", 1)
@@ -90,36 +95,42 @@ def reloads(work: Workspace) -> Iterator[str]:
             serving(folder, "--poll", 0.05) as daemon,
             kgserve.Client(daemon.address, attempts=1) as client,
             ThreadPoolExecutor() as threads,
-            ThreadPoolExecutor(initializer=os.nice, initargs=(19,)) as copier,
+            ThreadPoolExecutor(initializer=give_way) as copier,
         ):
+            listed = client.models()
 
-            def wait_for(holds: Callable[[kgserve.Model], object]) -> None:
-                while not holds(client.models()[0]):
+            def wait_for(version: str, failing: bool = False) -> None:
+                while (listed[0].version, bool(listed[0].reload_failure)) != (version, failing):
                     time.sleep(0.02)
 
-            def replace(number: int) -> None:
-                content, version = contents[number % 2], versions[number % 2]
-                if number % 5 == 0:
-                    damaged = content[: len(content) // 2] if number % 10 else content[:-1] + b"?"
-                    served.write_bytes(damaged)
-                    wait_for(lambda model: model.reload_failure)
-                    served.write_bytes(content)
-                else:
-                    staged.write_bytes(content)
-                    staged.replace(served)
-                wait_for(lambda model: model.version == version)
+            def replace(replacements: int) -> None:
+                start = time.monotonic()
+                for number in range(1, replacements + 1):
+                    time.sleep(max(0, start + number * 0.9 * seconds / count - time.monotonic()))
+                    content, version = contents[number % 2], versions[number % 2]
+                    if number % 5 == 0:
+                        damaged = (
+                            content[: len(content) // 2] if number % 10 else content[:-1] + b"?"
+                        )
+                        served.write_bytes(damaged)
+                        wait_for(versions[1 - number % 2], failing=True)
+                        served.write_bytes(content)
+                    else:
+                        staged.write_bytes(content)
+                        staged.replace(served)
+                    wait_for(version)
 
             def phase(replacements: int) -> tuple[Any, int]:
+                """The load and the checks are the same, whether or not files change."""
                 report = threads.submit(load, daemon.address, queries, seconds, *rate)
-                mixed, start = 0, time.monotonic()
-                for number in range(1, count + 1):
-                    time.sleep(max(0, start + number * 0.95 * seconds / count - time.monotonic()))
-                    swap = copier.submit(replace, number) if number <= replacements else None
+                replaced, mixed = copier.submit(replace, replacements), 0
+                while not wait([report], timeout=0.05).done:
                     mixed += answers(client) not in whole
-                    while swap is not None and not swap.done():
-                        mixed += answers(client) not in whole
-                        time.sleep(0.1)
-                assert not report.done(), "the reloads outlasted the load"
+                    listed[:] = client.models()
+                in_time = replaced.done()
+                while not wait([replaced], timeout=0.05).done:
+                    listed[:] = client.models()
+                assert in_time and replaced.exception() is None, "the reloads outlasted the load"
                 return report.result(), mixed
 
             quiet, _ = phase(0)

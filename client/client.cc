@@ -42,6 +42,8 @@ std::shared_ptr<grpc::Channel> Connect(const std::string& address, const ClientO
   arguments.SetMaxReceiveMessageSize(-1);  // The server's limits bound a response.
   // A call is retried only if its request fits this.
   arguments.SetInt(GRPC_ARG_PER_RPC_RETRY_BUFFER_SIZE, 65 << 20);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, options.attempts > 1 ? 1 : 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   // gRPC obeys http_proxy even for this machine, which would send local queries elsewhere.

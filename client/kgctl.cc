@@ -5,6 +5,7 @@
 #include <span>
 
 #include "cli/between.h"
+#include "cli/grpc_speed.h"
 #include "cli/read_flags.h"
 #include "client/commands.h"
 #include "core/base/program.h"
@@ -262,6 +263,7 @@ int Main(int argc, char** argv) {
   Invocation call;
   AddCommands(app, call);
   CLI11_PARSE(app, argc, argv);
+  SpeedUpGrpc();
 
   return RunProgram("kgctl", [&] {
     for (const std::string_view argument : std::span(argv + 1, argc - 1)) {

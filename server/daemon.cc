@@ -1,11 +1,13 @@
 #include "server/daemon.h"
 
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
 #include <cmath>
 #include <csignal>
 
+#include "cli/grpc_speed.h"
 #include "core/base/status.h"
 #include "server/grpc_server.h"
 #include "server/http_api.h"
@@ -16,6 +18,7 @@ namespace {
 
 using Clock = Service::Clock;
 
+constexpr int kMostKeptBytes = 4 << 20;
 constexpr double kLongWait = 3600;
 // After the deadline of a drain, for the last refusals to be sent.
 constexpr double kLastWords = 1;
@@ -147,6 +150,10 @@ class Daemon {
 
 absl::Status RunDaemon(const DaemonOptions& options) {
   AllowManyConnections();
+  // By default these grow with what is freed, and the tables of old versions would stay resident.
+  for (const int threshold : {M_MMAP_THRESHOLD, M_TRIM_THRESHOLD})
+    mallopt(threshold, kMostKeptBytes);
+  SpeedUpGrpc();
   return Daemon(options).Run();
 }
 

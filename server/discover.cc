@@ -33,8 +33,8 @@ class DiscoverCall {
   Next Step(v1::DiscoverResponse& response) {
     if (discovery_->done()) return Fill(response) ? Next::kSend : Next::kEnd;
     const Stopwatch clock;
-    const int asked = discovery_->Step(static_cast<size_t>(pace_.queries()));
-    pace_.Took(asked, clock.Seconds());
+    const int asked = discovery_->Step(static_cast<size_t>(step_size_.queries()));
+    step_size_.Took(asked, clock.Seconds());
     return Next::kStep;
   }
 
@@ -44,7 +44,7 @@ class DiscoverCall {
 
   std::shared_ptr<const Predictor> predictor_;
   std::optional<Discovery> discovery_;
-  Pace pace_;
+  StepSize step_size_;
   size_t sent_ = 0;
 };
 

@@ -230,6 +230,10 @@ class Running : public GrpcServer {
     if (max_connection_seconds > 0)
       builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
                                  static_cast<int>(1000 * max_connection_seconds));
+    // Each costs time on every call. The service checks deadlines itself, and compresses nothing.
+    for (const char* unused : {GRPC_ARG_ENABLE_DEADLINE_CHECKS, GRPC_ARG_ENABLE_CHANNELZ,
+                               GRPC_ARG_ENABLE_PER_MESSAGE_COMPRESSION})
+      builder.AddChannelArgument(unused, 0);
     builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMostBufferedBytes));
     Build(builder);
     if (server_ == nullptr) return endpoint.Taken();

@@ -76,16 +76,16 @@ void SetResult(const absl::StatusOr<Predictor::Verdict>& verdict,
   result.set_plausible(verdict->plausible());
 }
 
-// Goes through `items` in runs that fit the pace. `weigh(i)` gives an item's work, and
+// Goes through `items` in runs that take a step each. `weigh(i)` gives an item's work, and
 // `answer(first, count)` does a run.
 Work InSteps(int items, auto weigh, auto answer) {
-  return [=, done = 0, pace = Pace()]() mutable -> absl::StatusOr<Next> {
+  return [=, done = 0, size = StepSize()]() mutable -> absl::StatusOr<Next> {
     const Stopwatch clock;
     const int first = done;
     double queries = 0;
-    while (done < items && queries < pace.queries()) queries += weigh(done++);
+    while (done < items && queries < size.queries()) queries += weigh(done++);
     answer(first, done - first);
-    pace.Took(queries, clock.Seconds());
+    size.Took(queries, clock.Seconds());
     return done < items ? Next::kStep : Next::kEnd;
   };
 }

@@ -1,18 +1,45 @@
 #include "server/watcher.h"
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <chrono>
+#include <ctime>
 
+#include "core/base/resources.h"
 #include "core/base/stopwatch.h"
 
 namespace kgserve {
 namespace {
 
-// About a tenth of a CPU where calls want all of it, so that a busy server still follows its files.
-constexpr int kNiceness = 10;
 constexpr double kSweepSeconds = 1;
+
+// Runs `work` on a thread that gives way to calls. An idle thread does so at once, which keeps
+// their latency, but a `busy` server would starve it; there it gets about a tenth of a CPU instead.
+// It is a new thread because a priority cannot be raised again.
+void RunAside(bool busy, absl::FunctionRef<void()> work) {
+  const std::jthread thread([=] {
+    ThreadPool::WorkAlone();
+    const sched_param none = {};
+    busy ? setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, 0) + 10)
+         : sched_setscheduler(0, SCHED_IDLE, &none);
+    work();
+  });
+}
+
+// The share of its CPUs that the process has used.
+class Usage {
+ public:
+  double Share() const {
+    return static_cast<double>(std::clock() - start_) / CLOCKS_PER_SEC / clock_.Seconds() /
+           AvailableCpus();
+  }
+
+ private:
+  Stopwatch clock_;
+  std::clock_t start_ = std::clock();
+};
 
 }  // namespace
 
@@ -27,24 +54,23 @@ void Watcher::RequestRefresh() {
 }
 
 void Watcher::Watch(const std::stop_token& stop, ModelStore& store, double poll_seconds) {
-  ThreadPool::WorkAlone();
-  setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, 0) + kNiceness);
   const std::chrono::duration<double> tick(poll_seconds > 0 ? std::min(poll_seconds, kSweepSeconds)
                                                             : kSweepSeconds);
   for (Stopwatch since_refresh;;) {
+    const Usage usage;
     std::unique_lock lock(mutex_);
     const bool requested = wake_.wait_for(lock, stop, tick, [&] { return requested_; });
     requested_ = false;
     lock.unlock();
     if (stop.stop_requested()) return;
-    if (requested || (poll_seconds > 0 && since_refresh.Seconds() >= poll_seconds)) {
+    const bool due = requested || (poll_seconds > 0 && since_refresh.Seconds() >= poll_seconds);
+    RunAside(usage.Share() > 0.5, [&] {
+      if (!due) return store.Sweep();
       // The store logs its failures, and keeps them in its set.
       store.Refresh(requested ? ModelStore::Cause::kRequest : ModelStore::Cause::kPoll)
           .IgnoreError();
       since_refresh = {};
-    } else {
-      store.Sweep();
-    }
+    });
   }
 }
 

@@ -27,7 +27,7 @@ using Work = std::function<absl::StatusOr<Next>()>;
 
 // How many queries the next step should take, from how long the last one took. A step aims at a few
 // milliseconds, but on a large table it runs longer to share its pass among enough queries.
-class Pace {
+class StepSize {
  public:
   double queries() const { return queries_; }
 

@@ -80,12 +80,12 @@ TEST(Capacity, RefusesUntilSomethingIsGivenBack) {
   EXPECT_EQ(capacity.used(), 6);
 }
 
-TEST(Pace, SettlesOnShortStepsThatStillShareAPass) {
+TEST(StepSize, SettlesOnShortStepsThatStillShareAPass) {
   const auto settled = [](double pass_seconds, double query_seconds) {
-    Pace pace;
+    StepSize size;
     for (int step = 0; step < 20; ++step)
-      pace.Took(pace.queries(), pass_seconds + pace.queries() * query_seconds);
-    return pace.queries();
+      size.Took(size.queries(), pass_seconds + size.queries() * query_seconds);
+    return size.queries();
   };
   EXPECT_NEAR(settled(0, 1e-5), 500, 1);
   EXPECT_EQ(settled(4e-3, 3e-4), 128);

@@ -1,11 +1,11 @@
 #include "client/commands.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "client/pipeline.h"
 #include "core/base/random.h"
-#include "core/graph/fields.h"
-#include "core/graph/line_reader.h"
+#include "core/graph/label_file.h"
 
 namespace kgserve {
 namespace {
@@ -14,24 +14,8 @@ constexpr int kMostInBatch = 2048;
 constexpr int kMostAnswersInBatch = 50'000;
 constexpr size_t kMostBenchQueries = 200'000;
 
-using LabelVisitor = absl::FunctionRef<absl::Status(const std::string&)>;
-
-absl::Status ForEachLabelIn(const std::string& path, const Options& options, LabelVisitor visit) {
-  LineReader lines(path, options.read.encoding);
-  lines.Commit();
-  FieldSplitter splitter('\t');
-  for (std::string_view line; lines.Next(line);) {
-    KG_RETURN_IF_ERROR(splitter.Split(line).status());
-    if (splitter.filled().size() > 1)
-      return lines.At(lines.number(),
-                      InvalidArgument("want one label a line, got {}", Quoted(line)));
-    if (!splitter.filled().empty()) KG_RETURN_IF_ERROR(visit(std::string(splitter.filled()[0])));
-  }
-  return lines.status();
-}
-
 absl::Status ForEachLabel(const Options& options, LabelVisitor visit) {
-  if (!options.file.empty()) return ForEachLabelIn(options.file, options, visit);
+  if (!options.file.empty()) return ForEachLabelIn(options.file, options.read.encoding, visit);
   for (const std::string& label : options.arguments) KG_RETURN_IF_ERROR(visit(label));
   return absl::OkStatus();
 }
@@ -54,7 +38,7 @@ absl::StatusOr<v1::PredictRequest> QueryOf(const Options& options) {
   v1::PredictRequest query = options.query;
   if (options.candidates_file.empty()) return query;
   KG_RETURN_IF_ERROR(
-      ForEachLabelIn(options.candidates_file, options, [&](const std::string& label) {
+      ForEachLabelIn(options.candidates_file, options.read.encoding, [&](const std::string& label) {
         query.add_candidates(label);
         return absl::OkStatus();
       }));
@@ -211,10 +195,16 @@ absl::Status RunEmbeddings(const Client& client, const Options& options) {
   empty.set_kind(options.kind);
   // A relation's row may hold a million values. JSON has a message for each input.
   const int most = options.kind == v1::KIND_ENTITY && options.style != Style::kJson ? 256 : 1;
+  std::once_flag first_answer;
+  std::string version;
   Pipeline<v1::GetEmbeddingsRequest> pipeline(
       empty, most,
       [&](const v1::GetEmbeddingsRequest& batch, int64_t first) -> absl::StatusOr<Output> {
         KG_ASSIGN_OR_RETURN(const v1::GetEmbeddingsResponse response, client.GetEmbeddings(batch));
+        std::call_once(first_answer, [&] { version = response.model_version(); });
+        if (response.model_version() != version)
+          return absl::AbortedError(
+              "the model changed meanwhile, and vectors of two versions do not compare");
         return Render(batch, response, PlaceOf(options, first));
       });
   return pipeline.Finish(ForEachLabel(options, [&](const std::string& label) {

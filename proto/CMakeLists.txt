@@ -14,4 +14,4 @@ add_library(kgserve_proto ${stem}.grpc.pb.cc)
 target_link_libraries(kgserve_proto PUBLIC kgserve_messages gRPC::grpc++)
 
 add_library(kgserve_json json.cc)
-target_link_libraries(kgserve_json PUBLIC kgserve_messages absl::statusor)
+target_link_libraries(kgserve_json PUBLIC kgserve_messages absl::statusor PRIVATE nlohmann_json::nlohmann_json)

@@ -4,6 +4,7 @@
 #include <google/protobuf/util/type_resolver.h>
 #include <google/protobuf/util/type_resolver_util.h>
 
+#include <nlohmann/json.hpp>
 #include <stdexcept>
 
 #include "kgserve/v1/link_prediction.pb.h"
@@ -22,6 +23,23 @@ pb::util::TypeResolver* Types() {
 }
 
 std::string UrlOf(const pb::Descriptor& type) { return kTypePrefix + ("/" + type.full_name()); }
+
+// Protobuf would drop it, and the results of a batch would no longer be in their requests' places.
+bool HasNullItem(std::string_view json) {
+  using Event = nlohmann::json::parse_event_t;
+  std::vector<bool> is_list;  // By depth.
+  bool found = false;
+  const auto watch = [&](int depth, Event event, const nlohmann::json& value) {
+    if (event == Event::array_start || event == Event::object_start) {
+      is_list.resize(depth);
+      is_list.push_back(event == Event::array_start);
+    }
+    found |= event == Event::value && value.is_null() && depth > 0 && is_list[depth - 1];
+    return true;
+  };
+  return json.find("null") != std::string_view::npos &&
+         !nlohmann::json::parse(json, watch, false).is_discarded() && found;
+}
 
 }  // namespace
 
@@ -47,6 +65,7 @@ absl::StatusOr<std::string> FromJson(const pb::Descriptor& type, std::string_vie
   const auto status =
       pb::util::JsonToBinaryString(Types(), UrlOf(type), {json.data(), json.size()}, &bytes);
   if (!status.ok()) return absl::InvalidArgumentError(std::string(status.message()));
+  if (HasNullItem(json)) return absl::InvalidArgumentError("a list has a null");
   return bytes;
 }
 

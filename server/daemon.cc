@@ -94,6 +94,7 @@ class Daemon {
       if (event == Signals::Event::kReload) watcher.RequestRefresh();
     }
     Drain();
+    if (watcher.at_work()) std::quick_exit(0);
     return absl::OkStatus();
   }
 

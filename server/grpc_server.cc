@@ -16,8 +16,11 @@ namespace {
 using Context = grpc::CallbackServerContext;
 using grpc::ByteBuffer;
 
-// For requests that are still arriving. Beyond it, gRPC cuts off the calls that hold the most.
-constexpr size_t kMostBufferedBytes = size_t{1} << 30;
+// For requests that are still arriving, unless bulk calls may have more. Beyond it, gRPC cuts off
+// the calls that hold the most.
+constexpr int64_t kBufferedBytes = int64_t{4} * kMaxRequestBytes;
+// Reflection takes a thread for each stream, and needs no credentials.
+constexpr int kMostReflectionThreads = 16;
 constexpr int kKeepAliveMilliseconds = 60'000;
 
 grpc::Status ToGrpc(const absl::Status& status) {
@@ -216,7 +219,8 @@ class Running : public GrpcServer {
   explicit Running(Service& service) : adapter_(service) {}
   ~Running() override { Running::Stop(Service::Clock::now()); }
 
-  absl::Status Listen(Endpoint endpoint, const Guard& guard, double max_connection_seconds) {
+  absl::Status Listen(Endpoint endpoint, const Service& service, double max_connection_seconds) {
+    const Guard& guard = service.guard();
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     credentials_ = guard.encrypts() ? std::make_shared<RotatingCredentials>(guard)
                                     : grpc::InsecureServerCredentials();
@@ -234,7 +238,9 @@ class Running : public GrpcServer {
     for (const char* unused : {GRPC_ARG_ENABLE_DEADLINE_CHECKS, GRPC_ARG_ENABLE_CHANNELZ,
                                GRPC_ARG_ENABLE_PER_MESSAGE_COMPRESSION})
       builder.AddChannelArgument(unused, 0);
-    builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMostBufferedBytes));
+    builder.SetResourceQuota(grpc::ResourceQuota()
+                                 .Resize(std::max(kBufferedBytes, service.limits().bulk_bytes))
+                                 .SetMaxThreads(kMostReflectionThreads));
     Build(builder);
     if (server_ == nullptr) return endpoint.Taken();
     server_->GetHealthCheckService()->SetServingStatus(Api::service_full_name(), true);
@@ -284,7 +290,7 @@ std::unique_ptr<GrpcServer> GrpcServer::StartInProcess(Service& service) {
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Endpoint endpoint, Service& service,
                                                               double max_connection_seconds) {
   auto server = std::make_unique<Running>(service);
-  KG_RETURN_IF_ERROR(server->Listen(std::move(endpoint), service.guard(), max_connection_seconds));
+  KG_RETURN_IF_ERROR(server->Listen(std::move(endpoint), service, max_connection_seconds));
   return server;
 }
 

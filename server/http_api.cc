@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::string_view kCallPrefix = "/v1/";
 constexpr size_t kSmallMessageBytes = 16 << 10;
+constexpr size_t kLightMessageBytes = 512 << 10;
 
 int HttpStatusOf(absl::StatusCode code) {
   switch (code) {
@@ -110,6 +111,7 @@ class HttpApi::JsonCaller : public Caller {
     const auto kept = std::make_shared<Reply>(std::move(reply));
     api_.Convert(kept->bytes.size(),
                  [=, exchange = exchange_, &type = *method_.response.GetDescriptor()] {
+                   if (exchange->Disconnected()) return sent();
                    exchange->Write(ResponseOf(AsJson(type, std::exchange(kept->bytes, {})),
                                               more ? "application/x-ndjson" : "application/json"),
                                    more, [kept, sent] { sent(); });
@@ -123,11 +125,14 @@ class HttpApi::JsonCaller : public Caller {
 
 HttpApi::~HttpApi() {
   if (server_ == nullptr) return;
-  // Each of these feeds the next, and the last one the converter again.
+  // Each of these feeds the next, and the last one the converters again.
   server_->Stop(Service::Clock::now());
-  std::promise<void> converted;
-  converter_.Schedule([&] { converted.set_value(); });
-  converted.get_future().wait();
+  stopped_ = true;
+  for (ThreadPool* converter : {&converter_, &bulk_converter_}) {
+    std::promise<void> converted;
+    converter->Schedule([&] { converted.set_value(); });
+    converted.get_future().wait();
+  }
   service_.AwaitIdle();
 }
 
@@ -165,6 +170,8 @@ void HttpApi::Handle(const HttpHead& head, std::string body,
   Convert(bytes, [this, &method = *MethodAt(head.path), body = std::move(body),
                   exchange = std::move(exchange)] {
     auto caller = std::make_unique<JsonCaller>(*this, method, exchange);
+    if (const absl::Status gone = caller->Interest(); !gone.ok())
+      return service_.Refused(method, gone);
     const absl::StatusOr<std::string> request =
         FromJson(*method.request.GetDescriptor(), body.empty() ? std::string_view("{}") : body);
     if (request.ok()) return service_.Start(method, *request, std::move(caller));
@@ -199,7 +206,11 @@ absl::Status HttpApi::CheckOrigin(const HttpHead& head) const {
 }
 
 void HttpApi::Convert(size_t bytes, std::function<void()> conversion) {
-  bytes <= kSmallMessageBytes ? conversion() : converter_.Schedule(std::move(conversion));
+  if (bytes <= kSmallMessageBytes) return conversion();
+  (bytes <= kLightMessageBytes ? converter_ : bulk_converter_)
+      .Schedule([this, conversion = std::move(conversion)] {
+        if (!stopped_) conversion();
+      });
 }
 
 }  // namespace kgserve

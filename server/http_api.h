@@ -38,7 +38,9 @@ class HttpApi : private HttpHandler {
   Service& service_;
   const std::vector<std::string> hosts_;
   std::unique_ptr<HttpServer> server_;
+  std::atomic<bool> stopped_ = false;
   ThreadPool converter_{1, ThreadPool::Driver::kTasks};
+  ThreadPool bulk_converter_{1, ThreadPool::Driver::kTasks};
 };
 
 }  // namespace kgserve

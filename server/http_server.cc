@@ -12,6 +12,7 @@
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <list>
 #include <thread>
 
 #include "core/base/status.h"
@@ -42,10 +43,12 @@ constexpr auto kLinger = std::chrono::seconds(2);
 struct Site {
   const Guard& guard;
   HttpHandler& handler;
-  Capacity connections = {kMostConnections, "too many connections"};
+  Capacity connections = {INT64_MAX, ""};
   Capacity bodies = {kMostBodyBytes, "overloaded: too many large requests; retry after a pause"};
   Capacity requests = {INT64_MAX, ""};
   std::atomic<bool> closing = false;
+  // The descriptors of those that have no request, longest first. Only for the server's thread.
+  std::list<int> idle = {};
 };
 
 // A socket with or without TLS, as one stream type.
@@ -106,7 +109,10 @@ class Connection : public HttpExchange, public std::enable_shared_from_this<Conn
         stream_(std::move(socket), site.guard.keys().get()),
         timer_(stream_.get_executor()) {}
 
+  ~Connection() override { SetIdle(false); }
+
   void Start() {
+    SetIdle(true);
     ExpireIn(kPatience);
     stream_.Handshake([self = shared_from_this()](error_code error) {
       if (!error) self->ReadHead();
@@ -132,6 +138,11 @@ class Connection : public HttpExchange, public std::enable_shared_from_this<Conn
  private:
   void CutOff() { shutdown(descriptor_, SHUT_RDWR); }
 
+  void SetIdle(bool idle) {
+    if (idle_) site_.idle.erase(*idle_);
+    idle_ = idle ? std::optional(site_.idle.insert(site_.idle.end(), descriptor_)) : std::nullopt;
+  }
+
   void ExpireIn(Clock::duration time) {
     timer_.expires_after(time);
     timer_.async_wait([weak = weak_from_this()](error_code cancelled) {
@@ -140,6 +151,7 @@ class Connection : public HttpExchange, public std::enable_shared_from_this<Conn
   }
 
   void ReadHead() {
+    SetIdle(true);
     parser_.emplace();
     parser_->header_limit(kMostHeadBytes);
     parser_->body_limit(INT64_MAX);  // OnHead checks it, once the caller is known.
@@ -163,38 +175,39 @@ class Connection : public HttpExchange, public std::enable_shared_from_this<Conn
   }
 
   void OnHead() {
+    SetIdle(false);
     under_way_ = *site_.requests.Take(1);
     if (std::optional<HttpResponse> response = site_.handler.Screen(Head()))
       return Write(*std::move(response), false, nullptr);
-    const uint64_t size =
-        parser_->chunked() ? kMaxRequestBytes : parser_->content_length().value_or(0);
-    if (size > kMaxRequestBytes) return OnUnreadable(http::error::body_limit);
+    if (parser_->content_length().value_or(0) > kMaxRequestBytes)
+      return OnUnreadable(http::error::body_limit);
     parser_->body_limit(kMaxRequestBytes);
-    if (size > kSmallBodyBytes) {
-      absl::StatusOr<Capacity::Share> share = site_.bodies.Take(static_cast<int64_t>(size));
-      if (!share.ok()) return Refuse(503, share.status());
-      memory_ = *std::move(share);
-    }
+    ExpireIn(kPatience);
     if (!boost::beast::iequals(parser_->get()[http::field::expect], "100-continue"))
       return ReadBody();
-    Send("HTTP/1.1 100 Continue\r\n\r\n",
-         [self = shared_from_this()](error_code) { self->ReadBody(); });
+    Send("HTTP/1.1 100 Continue\r\n\r\n", [self = shared_from_this()](error_code) {
+      self->ExpireIn(kPatience);
+      self->ReadBody();
+    });
   }
 
   void ReadBody() {
-    if (parser_->is_done()) return OnBody();
+    std::string& body = parser_->get().body();
+    if (body.size() > kSmallBodyBytes && !memory_) {
+      absl::StatusOr<Capacity::Share> share = site_.bodies.Take(
+          static_cast<int64_t>(parser_->content_length().value_or(kMaxRequestBytes)));
+      if (!share.ok()) return Refuse(503, share.status());
+      memory_ = *std::move(share);
+    }
+    if (parser_->is_done()) {
+      timer_.cancel();
+      return site_.handler.Handle(Head(), std::move(body), shared_from_this());
+    }
     buffer_.reserve(std::min(kSmallBodyBytes, parser_->content_length().value_or(kSmallBodyBytes)));
-    ExpireIn(kPatience);
-    http::async_read(stream_, buffer_, *parser_,
-                     [self = shared_from_this()](error_code error, size_t) {
-                       error ? self->OnUnreadable(error) : self->OnBody();
-                     });
-  }
-
-  void OnBody() {
-    timer_.cancel();
-    if (parser_->get().body().size() <= kSmallBodyBytes) memory_ = {};
-    site_.handler.Handle(Head(), std::move(parser_->get().body()), shared_from_this());
+    http::async_read_some(stream_, buffer_, *parser_,
+                          [self = shared_from_this()](error_code error, size_t) {
+                            error ? self->OnUnreadable(error) : self->ReadBody();
+                          });
   }
 
   void OnUnreadable(error_code error) {
@@ -247,7 +260,7 @@ class Connection : public HttpExchange, public std::enable_shared_from_this<Conn
   }
 
   void EndRequest() {
-    memory_ = {};
+    memory_.reset();
     under_way_ = {};
     if (reusable_) return ReadHead();
     // To close with input unread would reset the connection, and lose the response.
@@ -266,7 +279,8 @@ class Connection : public HttpExchange, public std::enable_shared_from_this<Conn
 
   Site& site_;
   Capacity::Share place_;
-  Capacity::Share memory_;
+  std::optional<Capacity::Share> memory_;
+  std::optional<std::list<int>::iterator> idle_;
   Capacity::Share under_way_;
   const int descriptor_;  // Open for as long as this lives, so any thread may poll it.
   Transport stream_;
@@ -321,9 +335,15 @@ class Running : public HttpServer {
         pause_.expires_after(std::chrono::milliseconds(100));
         return pause_.async_wait([this](error_code) { Accept(); });
       }
-      if (absl::StatusOr<Capacity::Share> place = site_.connections.Take(1); place.ok()) {
+      // A newcomer may be a probe, so it takes the place of the one that has been idle longest.
+      const bool full = site_.connections.used() >= kMostConnections;
+      if (full && !site_.idle.empty()) {
+        shutdown(site_.idle.front(), SHUT_RDWR);
+        site_.idle.splice(site_.idle.end(), site_.idle, site_.idle.begin());
+      }
+      if (!full || !site_.idle.empty()) {
         socket.set_option(tcp::no_delay(true), error);
-        std::make_shared<Connection>(std::move(socket), site_, *std::move(place))->Start();
+        std::make_shared<Connection>(std::move(socket), site_, *site_.connections.Take(1))->Start();
       }
       Accept();
     });

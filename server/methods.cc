@@ -16,15 +16,26 @@ namespace {
 namespace pb = google::protobuf;
 using Wire = pb::internal::WireFormatLite;
 
-// Counts the items of each repeated field, over the whole message. What is malformed is left for
-// the parser to find.
+// A later release's client may add a few to each item of a batch.
+constexpr int kMaxUnknownFields = 10 * kMaxBatchItems;
+
+// Counts the items of each repeated field, over the whole message, and the unknown fields under
+// null. What is malformed is left for the parser to find.
 void CountItems(pb::io::CodedInputStream& input, const pb::Descriptor& type,
                 absl::flat_hash_map<const pb::FieldDescriptor*, int64_t>& counts) {
   for (uint32_t tag = input.ReadTag(); tag != 0; tag = input.ReadTag()) {
+    const Wire::WireType wire = Wire::GetTagWireType(tag);
     const pb::FieldDescriptor* field = type.FindFieldByNumber(Wire::GetTagFieldNumber(tag));
-    if (field != nullptr && field->is_repeated()) ++counts[field];
-    if (field != nullptr && field->message_type() != nullptr &&
-        Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED) {
+    if (field != nullptr &&
+        wire != Wire::WireTypeForFieldType(static_cast<Wire::FieldType>(field->type())))
+      field = nullptr;
+    if (field == nullptr || field->is_repeated()) ++counts[field];
+    // Proto3 has no groups, and one could hide any number of fields.
+    if (wire == Wire::WIRETYPE_START_GROUP || wire == Wire::WIRETYPE_END_GROUP) {
+      counts[nullptr] += kMaxUnknownFields;
+      return;
+    }
+    if (field != nullptr && field->message_type() != nullptr) {
       const auto outer = input.ReadLengthAndPushLimit();
       CountItems(input, *field->message_type(), counts);
       input.PopLimit(outer);
@@ -62,6 +73,9 @@ absl::Status Method::Parse(std::string_view bytes, Message& message) const {
     pb::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()), size);
     absl::flat_hash_map<const pb::FieldDescriptor*, int64_t> counts;
     CountItems(input, *request.GetDescriptor(), counts);
+    KG_RETURN_IF_ERROR(
+        CheckLimit("the number of unknown fields", counts[nullptr], kMaxUnknownFields));
+    counts.erase(nullptr);
     for (const auto& [field, count] : counts) {
       KG_RETURN_IF_ERROR(
           CheckLimit("the number of " + field->name(), count,

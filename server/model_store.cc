@@ -97,8 +97,10 @@ void ModelStore::RefreshFile(const std::string& path, Cause cause, Attempt& atte
   attempt.model = fs::path(path).stem();
   attempt.missed = false;
   struct stat file = {};
-  if (stat(path.c_str(), &file) != 0)
+  if (stat(path.c_str(), &file) != 0) {
+    if (!path.ends_with(".kge")) attempt.model.clear();  // It may have been a folder.
     return Record(absl::ErrnoToStatus(errno, path + ": cannot open"), {}, attempt);
+  }
   const Stamp stamp = {static_cast<int64_t>(file.st_dev), static_cast<int64_t>(file.st_ino),
                        file.st_size, Nanoseconds(file.st_mtim), Nanoseconds(file.st_ctim)};
   if (stamp == attempt.stamp && attempt.settled && (attempt.status.ok() || cause == Cause::kPoll))
@@ -119,8 +121,7 @@ absl::Status ModelStore::Load(const std::string& name, const std::string& path, 
   const auto served = next_.models.find(name);
   std::shared_ptr<const Predictor> earlier;
   if (served != next_.models.end()) {
-    std::error_code moved;
-    if (served->second.path != path && fs::exists(served->second.path, moved))
+    if (served->second.path != path)
       return InvalidArgument("{}: another file is already served as {}", path, Quoted(name));
     earlier = served->second.predictor;
   }

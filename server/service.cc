@@ -39,6 +39,7 @@ struct Service::Job {
 Service::Service(const ModelStore& store, const Guard& guard, ThreadPool& pool, QueueLimits limits)
     : store_(store),
       guard_(guard),
+      limits_(limits),
       light_places_(limits.calls, "overloaded: too many calls are waiting; retry after a pause"),
       bulk_places_(DivideRoundingUp(limits.calls, 4),
                    "overloaded: too many bulk calls are open; retry after a pause"),

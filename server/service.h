@@ -69,6 +69,7 @@ class Service {
   void AwaitIdle() { scheduler_.AwaitIdle(); }
 
   const Guard& guard() const { return guard_; }
+  const QueueLimits& limits() const { return limits_; }
   std::string MetricsText() const;
 
  private:
@@ -85,6 +86,7 @@ class Service {
 
   const ModelStore& store_;
   const Guard& guard_;
+  const QueueLimits limits_;
   Monitor monitor_;
   Capacity light_places_;
   Capacity bulk_places_;

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <ctime>
+#include <fstream>
 
 #include "core/base/resources.h"
 #include "core/base/stopwatch.h"
@@ -28,17 +29,27 @@ void RunAside(bool busy, absl::FunctionRef<void()> work) {
   });
 }
 
-// The share of its CPUs that the process has used.
+// Whether there has been little CPU time to spare since it was made: in the process's share, or on
+// the machine.
 class Usage {
  public:
-  double Share() const {
-    return static_cast<double>(std::clock() - start_) / CLOCKS_PER_SEC / clock_.Seconds() /
-           AvailableCpus();
+  bool Busy() const {
+    const double own = static_cast<double>(std::clock() - start_) / CLOCKS_PER_SEC;
+    return own > clock_.Seconds() * AvailableCpus() / 2 ||
+           IdleSeconds() - idle_ < clock_.Seconds() / 4;
   }
 
  private:
+  static double IdleSeconds() {
+    double up = 0;
+    double idle = 0;
+    std::ifstream("/proc/uptime") >> up >> idle;
+    return idle;
+  }
+
   Stopwatch clock_;
   std::clock_t start_ = std::clock();
+  double idle_ = IdleSeconds();
 };
 
 }  // namespace
@@ -64,13 +75,15 @@ void Watcher::Watch(const std::stop_token& stop, ModelStore& store, double poll_
     lock.unlock();
     if (stop.stop_requested()) return;
     const bool due = requested || (poll_seconds > 0 && since_refresh.Seconds() >= poll_seconds);
-    RunAside(usage.Share() > 0.5, [&] {
+    at_work_ = true;
+    RunAside(usage.Busy(), [&] {
       if (!due) return store.Sweep();
       // The store logs its failures, and keeps them in its set.
       store.Refresh(requested ? ModelStore::Cause::kRequest : ModelStore::Cause::kPoll)
           .IgnoreError();
       since_refresh = {};
     });
+    at_work_ = false;
   }
 }
 

@@ -1,6 +1,7 @@
 #ifndef KGSERVE_SERVER_WATCHER_H_
 #define KGSERVE_SERVER_WATCHER_H_
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -16,6 +17,8 @@ class Watcher {
   Watcher(ModelStore& store, double poll_seconds);
 
   void RequestRefresh();
+  // If so, destroying it waits for a load, which may take long.
+  bool at_work() const { return at_work_; }
 
  private:
   void Watch(const std::stop_token& stop, ModelStore& store, double poll_seconds);
@@ -23,6 +26,7 @@ class Watcher {
   std::mutex mutex_;
   std::condition_variable_any wake_;
   bool requested_ = false;
+  std::atomic<bool> at_work_ = false;
   std::jthread thread_;
 };
 

@@ -18,7 +18,10 @@ LEFT_OUT = ROOT / "examples/geography-left-out.tsv"
 
 
 def run(program, *args, fails=False, stdin=""):
-    """Runs one of the programs, and checks that it ended as expected and did not crash."""
+    """Runs one of the programs, and checks that it ended as expected and did not crash.
+
+    `fails` may be the exit code, where that is not 1.
+    """
     result = subprocess.run(
         [BIN / program, *map(str, args)],
         input=stdin,
@@ -27,7 +30,7 @@ def run(program, *args, fails=False, stdin=""):
         timeout=900,
         check=False,
     )
-    assert result.returncode == (1 if fails else 0), result.stderr
+    assert result.returncode == int(fails), result.stderr
     assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr
     return result
 

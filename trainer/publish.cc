@@ -5,7 +5,6 @@
 
 #include "core/base/status.h"
 #include "core/store/atomic_file.h"
-#include "core/store/tensor_file.h"
 #include "trainer/commands.h"
 
 namespace kgserve {
@@ -15,10 +14,10 @@ namespace fs = std::filesystem;
 
 std::string PreviousPath(const std::string& path) { return path + ".previous"; }
 
-// Empty unless the file has a model's header.
+// Empty unless the file is a whole model.
 std::string VersionOf(const std::string& path, ThreadPool& pool) {
-  const absl::StatusOr<TensorFileReader> reader = TensorFileReader::Open(path, pool);
-  return reader.ok() ? reader->digest() : "";
+  const absl::StatusOr<ModelFile> file = LoadModel(path, pool);
+  return file.ok() ? file->version : "";
 }
 
 absl::Status Rename(const std::string& from, const std::string& to) {
@@ -43,12 +42,13 @@ absl::StatusOr<std::string> Publication::Save(const ModelFile& file, const std::
   if (worthy && !keep_previous) return SaveModel(file, path);
   // Until it is in place, the new model waits where a rejected one stays.
   const std::string waiting = RejectedPath(path);
+  for (const std::string& beside : {waiting, PreviousPath(path)}) RemovePartialFiles(beside);
   KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, waiting));
   std::error_code absent;
   if (const fs::file_status old = fs::status(path, absent); !absent)
     fs::permissions(waiting, old.permissions(), absent);
   if (!worthy) return version;
-  // A run that changed nothing must not push out the model before.
+  // Neither a run that changed nothing, nor a damaged file, may push out the model before.
   if (const std::string current = VersionOf(path, pool); !current.empty() && current != version)
     KG_RETURN_IF_ERROR(CopyAtomically(path, PreviousPath(path)));
   KG_RETURN_IF_ERROR(Rename(waiting, path));

@@ -9,6 +9,17 @@
 
 namespace kgserve {
 
+namespace {
+
+constexpr const char* kFinal = "kgserve/final";
+
+}  // namespace
+
+absl::Status Final(absl::Status status) {
+  status.SetPayload(kFinal, {});
+  return status;
+}
+
 absl::Status Contain(absl::FunctionRef<absl::Status()> work) {
   try {
     return work();
@@ -25,7 +36,7 @@ int RunProgram(std::string_view name, absl::FunctionRef<absl::Status()> work) {
     status.Update(absl::ErrnoToStatus(errno, "cannot write the output"));
   if (status.ok()) return 0;
   fmt::print(stderr, "{}: {}\n", name, Printable(MessageOf(status)));
-  return 1;
+  return status.GetPayload(kFinal) ? 3 : 1;
 }
 
 }  // namespace kgserve

@@ -15,6 +15,9 @@ absl::Status Contain(absl::FunctionRef<absl::Status()> work);
 // output, becomes a line on standard error and the code 1.
 int RunProgram(std::string_view name, absl::FunctionRef<absl::Status()> work);
 
+// Marks a failure that another try would only repeat. RunProgram then returns 3, and not 1.
+absl::Status Final(absl::Status status);
+
 }  // namespace kgserve
 
 #endif  // KGSERVE_CORE_BASE_PROGRAM_H_

@@ -65,11 +65,12 @@ def test_large_chunked_and_repeated_requests_share_a_connection(daemon):
         ("/v1/Predict", b"head=Peru", 400, "not a PredictRequest in JSON"),
         ("/v1/Predict", b'{"head": "\xff"}', 400, "UTF-8"),
         ("/v1/Predict", b"[" * 100_000, 400, "not a PredictRequest in JSON"),
+        ("/v1/Score", {"triples": [None, {}]}, 400, "null"),
         ("/v1/Predict", None, 405, "POST"),
         ("/v1/Discover", {"relations": ["x"]}, 404, "unknown relation 'x'"),
         ("/v1/Nothing", {}, 404, "/v1/Predict"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_errors_name_their_cause(daemon, path, body, status, cause):
     got, text = daemon.http(path, body)

@@ -1,6 +1,7 @@
 """Starting, reloading, overload and stopping, against the real daemon."""
 
 import json
+import resource
 import shutil
 import signal
 import socket
@@ -79,7 +80,7 @@ def test_publishing_has_a_floor_and_a_way_back(tmp_path):
     fit("--min-mrr", 0.05)
     out.chmod(0o600)
     first = version_of(out)
-    assert "below --min-mrr" in fit("--seed", 1, "--min-mrr", 0.99, fails=True).stderr
+    assert "below --min-mrr" in fit("--seed", 1, "--min-mrr", 0.99, fails=3).stderr
     second = version_of(f"{out}.rejected")
     assert version_of(out) == first != second
     with Daemon(tmp_path, "--poll", 0.02) as daemon:
@@ -90,6 +91,31 @@ def test_publishing_has_a_floor_and_a_way_back(tmp_path):
         eventually(lambda: served(daemon) == first)
     assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
     assert "no " in run("kgtrain", "rollback", out, fails=True).stderr
+
+
+def test_damage_pushes_out_no_backup_and_blocks_no_later_run(model, other_model, tmp_path):
+    out = tmp_path / "m.kge"
+    out.write_bytes(model.read_bytes()[:-1] + b"?")
+    shutil.copy(other_model, f"{out}.previous")
+    (tmp_path / "m.kge.checkpoint").write_text("half")
+    command = "kgtrain", "fit", GEOGRAPHY, "--out", out, "--epochs", 1, "--keep-previous"
+    assert "start afresh" in run(*command, "--resume-if-same", fails=True).stderr
+    run(*command, "--resume-if-same")
+    assert version_of(f"{out}.previous") == version_of(other_model)
+
+
+def test_vectors_of_two_versions_are_never_mixed(model, other_model, tmp_path):
+    shutil.copy(model, tmp_path)
+    with Daemon(tmp_path, "--poll", 0.02) as daemon, kgserve.Client(daemon.address) as client:
+
+        def labels():
+            yield from ["Peru"] * 2000
+            shutil.copy(other_model, tmp_path)
+            eventually(lambda: served(daemon) == version_of(other_model))
+            yield from ["Peru"] * 2000
+
+        with pytest.raises(kgserve.Error, match="the model changed"):
+            client.embeddings(labels())
 
 
 def test_a_taken_port_is_an_error(model):
@@ -103,10 +129,13 @@ def test_a_taken_port_is_an_error(model):
 
 def test_overload_is_refused_and_a_caller_that_leaves_frees_its_place(slow_model):
     with Daemon(slow_model, "--max-calls", 4) as daemon:
-        idle = [daemon.connect() for _ in range(200)]
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2
+        )
+        idle = [daemon.connect() for _ in range(4100)]  # More than it keeps.
         for connection in idle:
             connection.connect()
-        idle[0].request("POST", "/v1/Discover")
+        idle[-1].request("POST", "/v1/Discover")
         eventually(lambda: daemon.metric("kgserve_open_calls", kind="bulk") == 1)
 
         with kgserve.Client(daemon.address, attempts=1) as client:

@@ -125,7 +125,12 @@ TEST_F(Reloading, ANameStaysWithItsFile) {
   EXPECT_TRUE(
       FailsWith(both.Refresh(), StatusCode::kInvalidArgument, "already served as 'transr'"));
   EXPECT_EQ((*both.current()->Find("transr"))->file().version, new_.name);
+  fs::rename(elsewhere_.folder(), folder_.Path("away"));
+  both.Refresh().IgnoreError();
+  EXPECT_EQ((*both.current()->Find("transr"))->file().version, new_.name);
+  fs::rename(folder_.Path("away"), elsewhere_.folder());
   fs::remove(elsewhere_.Path("transr.kge"));
+  both.Refresh().IgnoreError();  // It frees the name.
   ASSERT_OK(both.Refresh());
   EXPECT_EQ((*both.current()->Find("transr"))->file().version, old_.name);
 }

@@ -133,6 +133,9 @@ TEST_F(Calls, TooManyPartsAreRefusedBeforeTheyAreParsed) {
                         "the number of requests is 100,001, and the limit is 100,000"));
   EXPECT_TRUE(
       FailsWith(Start("Predict", "\x12\x01\xff").get(), StatusCode::kInvalidArgument, "UTF-8"));
+  for (int i = 0; i < 4; ++i) empty_requests += empty_requests;
+  EXPECT_TRUE(FailsWith(Start("ListModels", empty_requests).get(), StatusCode::kInvalidArgument,
+                        "unknown fields"));
   Rng rng(1);
   std::string noise(2 * kMaxBatchItems, '\x0a');
   for (int trial = 0; trial < 10; ++trial) {

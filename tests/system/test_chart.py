@@ -22,7 +22,7 @@ TRAINING = "training.enabled=true", "training.dataClaim=facts", "training.minMrr
 GUARDED = "tls.secret=keys", "tokens.secret=tokens"
 CASES = {
     "plain": ("insecure=true",),
-    "job": (*TRAINING, "tls.secret=keys", "tls.clientAuth=true", "models.existingClaim=mine"),
+    "job": (*TRAINING, "tls.secret=keys", "tls.clientAuth=true", "models.existingClaim=facts"),
     "everything-and-a-release-name-as-long-as-helm-allows": (
         *TRAINING,
         *GUARDED,
@@ -30,7 +30,7 @@ CASES = {
         "autoscaling.enabled=true",
         "serviceMonitor.enabled=true",
         "server.podSpec.nodeSelector.pool=large",
-        "server.extraArgs={--max-calls,4096}",
+        "server.extraArgs={--max-calls=4096}",
     ),
 }
 
@@ -150,7 +150,7 @@ def test_unsafe_or_incomplete_values_are_refused():
         ((), "insecure=true"),
         (("tls.secret=keys",), "insecure=true"),
         (("tokens.secret=tokens",), "insecure=true"),
-        (("insecure=true", "token.secret=misspelt"), "token"),
+        (("insecure=true", "training.shedule=@daily"), "shedule"),
         (("insecure=true", *TRAINING[:2]), "training.minMrr"),
     ]:
         assert cause in helm("template", CHART, values=values, fails=True).stderr
@@ -159,7 +159,7 @@ def test_unsafe_or_incomplete_values_are_refused():
 def test_memory_holds_two_versions():
     objects = render("insecure=true", "server.modelMemoryMiB=1000000", "server.bulkMemoryMiB=100")
     (container,) = pod_of(objects["Deployment", "graph-kgserve"])["spec"]["containers"]
-    assert container["resources"]["limits"]["memory"] == "2000612Mi"
+    assert container["resources"]["limits"]["memory"] == "2000868Mi"
 
 
 def command_of(found, volumes):
@@ -214,6 +214,7 @@ def test_the_containers_train_publish_serve_and_roll_back(tmp_path):
         endless = f"training.args={{/data/train.tsv,{flags}}}"
         evicted = job("train", endless)
         eventually(checkpoint.exists)
+        assert "failed to get lock" in outcome(job("rollback"))[0]
         successor = job("train", endless)
         evicted.terminate()
         assert "interrupted" in outcome(evicted)[0]
@@ -229,7 +230,7 @@ def test_the_containers_train_publish_serve_and_roll_back(tmp_path):
         assert probes() == [200, 200, 200]
 
         reseeded = "training.args={/data/train.tsv,--seed=1}"
-        assert outcome(job("train", reseeded, "training.minMrr=0.99"))[1] == 1
+        assert outcome(job("train", reseeded, "training.minMrr=0.99"))[1] == 3
         assert version_of(published) == first
         with kgserve.Client(
             daemon.address, tls_ca=tmp_path / "tls/ca.crt", token="secret"

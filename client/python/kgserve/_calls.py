@@ -221,10 +221,19 @@ def score_many(
 def embeddings(
     model: str, labels: Iterable[str], kind: Kind, pace: Pace
 ) -> Iterator[Call[Iterator[list[float]]]]:
+    versions = set()
+
+    def read(response: pb.GetEmbeddingsResponse) -> Iterator[list[float]]:
+        versions.add(response.model_version)
+        if len(versions) > 1:
+            reason = "the model changed meanwhile, and vectors of two versions do not compare"
+            raise Error(grpc.StatusCode.ABORTED, reason)
+        return (list(embedding.values) for embedding in response.embeddings)
+
     # A relation's row may hold a million values.
     for batch in pace.split(_labels(labels), 256 if kind == "entity" else 16):
         request = pb.GetEmbeddingsRequest(model=model, labels=batch, kind=f"KIND_{kind.upper()}")
-        yield Call("GetEmbeddings", request, lambda r: (list(e.values) for e in r.embeddings))
+        yield Call("GetEmbeddings", request, read)
 
 
 def discover(
@@ -291,7 +300,7 @@ def models() -> Call[list[Model]]:
                 m.triples,
                 m.calibrated,
                 m.index.target_recall if m.HasField("index") else None,
-                next((f.message for f in response.failures if f.model == m.name), None),
+                next((f.message for f in response.failures if f.model in (m.name, "")), None),
             )
             for m in response.models
         ]

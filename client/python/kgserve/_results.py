@@ -90,4 +90,4 @@ class Model(NamedTuple):
     triples: int
     calibrated: bool
     index_recall: float | None
-    reload_failure: str | None  # Why its file, as it now is, is not the version being served.
+    reload_failure: str | None  # Why its file, or a folder, cannot be served as it now is.

@@ -13,6 +13,16 @@ tokens:
   secret: "" # With "tokens": one a line.
 insecure: false
 
+# This user must be able to write the models' volume, and to read the data's. Most drivers of
+# ReadWriteMany volumes ignore fsGroup.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+
 # The volume of *.kge files, which training writes and every server reads.
 models:
   existingClaim: "" # If empty, a claim is made, which outlives the release.
@@ -55,7 +65,7 @@ serviceMonitor:
 
 training:
   enabled: false
-  schedule: "" # If empty, one Job runs now, and again whenever these values change.
+  schedule: "" # If empty, one Job runs now, and again whenever these values or the image change.
   suspend: false
   model: model # It is published as MODEL.kge.
   dataClaim: "" # Mounted read-only at /data.

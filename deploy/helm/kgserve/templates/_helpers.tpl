@@ -24,13 +24,7 @@ app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- define "kgserve.pod" -}}
 automountServiceAccountToken: false
 enableServiceLinks: false
-securityContext:
-  runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
-  fsGroupChangePolicy: OnRootMismatch
-  seccompProfile: {type: RuntimeDefault}
+securityContext: {{ toJson .Values.podSecurityContext }}
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets: {{ toJson . }}
 {{- end }}
@@ -49,16 +43,17 @@ securityContext:
 {{- define "kgserve.job" -}}
 {{- $ := first . -}}
 {{- $training := $.Values.training -}}
-backoffLimit: 3
+{{- $trains := eq (first (last .)) "fit" -}}
+backoffLimit: {{ ternary 4 0 $trains }}
 # An evicted pod is replaced once it has written its checkpoint, and does not count as a failure.
 podReplacementPolicy: Failed
 podFailurePolicy:
   rules:
     - action: Ignore
       onPodConditions: [{type: DisruptionTarget, status: "True"}]
-    # Bad input or a poor model, which another try would not mend.
+    # A model below the floor, which another try would not mend.
     - action: FailJob
-      onExitCodes: {containerName: kgtrain, operator: In, values: [1]}
+      onExitCodes: {containerName: kgtrain, operator: In, values: [3]}
 template:
   metadata:
     labels: {{- include "kgserve.labels" (list $ "training") | nindent 6 }}
@@ -66,25 +61,34 @@ template:
     {{- include "kgserve.pod" $ | nindent 4 }}
     {{- with $training.podSpec }}{{ toYaml . | nindent 4 }}{{ end }}
     restartPolicy: Never
+    # Otherwise the command is process 1, which ignores a SIGTERM that it has no handler for.
+    shareProcessNamespace: true
     terminationGracePeriodSeconds: {{ $training.checkpointSeconds }}
     containers:
       - name: kgtrain
         {{- include "kgserve.container" $ | nindent 8 }}
-        # The lock also holds back a Job made by hand, which concurrencyPolicy does not.
-        command: [flock, --no-fork, /models/.{{ $training.model }}.lock, kgtrain]
+        # The lock also holds back a Job made by hand, which concurrencyPolicy does not. A rollback
+        # must not wait for it: after the run, "previous" would be the model that it means to remove.
+        command: [flock, --no-fork, {{ if not $trains }}--nonblock, --verbose, {{ end }}/models/.{{ $training.model }}.lock, kgtrain]
         args: {{ last . | toStrings | toJson }}
         resources:
           {{- range list "requests" "limits" }}
-          {{ . }}: {cpu: {{ $training.cpu | quote }}, memory: {{ $training.memory | quote }}}
+          {{ . }}: {cpu: {{ ternary $training.cpu 1 $trains | quote }}, memory: {{ ternary $training.memory (printf "%dMi" (add $.Values.server.modelMemoryMiB 128)) $trains | quote }}}
           {{- end }}
         volumeMounts:
           - {name: models, mountPath: /models}
-          - {name: data, mountPath: /data, readOnly: true}
+          {{- /* Kubernetes cannot mount one claim as two volumes. */}}
+          {{- $shared := eq $training.dataClaim (include "kgserve.claim" $) }}
+          {{- if $trains }}
+          - {name: {{ ternary "models" "data" $shared }}, mountPath: /data, readOnly: true}
+          {{- end }}
     volumes:
       - name: models
         persistentVolumeClaim: {claimName: {{ include "kgserve.claim" $ | quote }}}
+      {{- if and $trains (not $shared) }}
       - name: data
         persistentVolumeClaim:
           claimName: {{ required "training.dataClaim must name the volume with the facts" $training.dataClaim | quote }}
           readOnly: true
+      {{- end }}
 {{- end }}

@@ -6,8 +6,8 @@
 {{- if not (or .Values.insecure (and $tls.secret (or .Values.tokens.secret $tls.clientAuth))) }}
 {{- fail "set tls.secret, with tokens.secret or tls.clientAuth; or set insecure=true" }}
 {{- end }}
-{{- /* Two versions, the bulk calls, and the process with its light calls and requests on the way. */}}
-{{- $memory := printf "%dMi" (add (mul 2 $server.modelMemoryMiB) $server.bulkMemoryMiB 512) }}
+{{- /* Two versions; the bulk calls; gRPC's requests on the way; HTTP's, and the process itself. */}}
+{{- $memory := printf "%dMi" (add (mul 2 $server.modelMemoryMiB) $server.bulkMemoryMiB (max $server.bulkMemoryMiB 256) 512) }}
 {{- $scheme := $tls.secret | empty | ternary "HTTP" "HTTPS" }}
 apiVersion: apps/v1
 kind: Deployment

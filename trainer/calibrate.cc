@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
-#include "core/base/random.h"
+#include "core/base/reservoir.h"
 #include "core/graph/roles.h"
 #include "core/predict/features.h"
 #include "trainer/logistic.h"
@@ -23,28 +23,6 @@ constexpr int kCorruptions = 2;               // Of each end of a fact.
 constexpr int kRivalRelations = 12;
 // Beyond the field, a few places stand for the rest of a long list.
 constexpr std::array kDeepPlaces = {13, 19, 29};
-
-// A uniform sample of a stream, in which each item stands for Weight() of it.
-template <typename T>
-class Reservoir {
- public:
-  Reservoir(size_t size, Rng rng) : size_(size), rng_(rng) {}
-
-  void Offer(const T& item) {
-    ++seen_;
-    if (items_.size() < size_) return items_.push_back(item);
-    if (const auto place = static_cast<size_t>(rng_.Below(seen_)); place < size_)
-      items_[place] = item;
-  }
-  std::vector<T>& items() { return items_; }
-  double Weight() const { return static_cast<double>(seen_) / static_cast<double>(items_.size()); }
-
- private:
-  size_t size_;
-  Rng rng_;
-  int64_t seen_ = 0;
-  std::vector<T> items_;
-};
 
 class Calibrator {
  public:

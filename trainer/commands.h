@@ -11,7 +11,9 @@
 #include "core/base/thread_pool.h"
 #include "core/evidence/entailments.h"
 #include "core/search/planner.h"
+#include "trainer/assessment.h"
 #include "trainer/checkpoint.h"
+#include "trainer/config_file.h"
 #include "trainer/foreign_model.h"
 #include "trainer/index_builder.h"
 #include "trainer/job_files.h"
@@ -22,8 +24,7 @@ namespace kgserve {
 
 struct FitCommand {
   JobFiles files;
-  Choices choices;  // They override those of `config`.
-  std::optional<std::string> config;
+  SettingFlags settings;
   std::optional<std::string> from;
   bool freeze = false;
   std::optional<std::string> generator;
@@ -36,16 +37,30 @@ struct FitCommand {
   absl::Status Run(ThreadPool& pool) const;
 };
 
+struct TuneCommand {
+  JobFiles files;
+  SettingFlags settings;  // Those that are given are not searched. max-time is for all the trials.
+  bool resume = false;
+
+  absl::Status Run(ThreadPool& pool) const;
+};
+
+struct PresetsCommand {
+  std::optional<std::string> name;
+
+  absl::Status Run(ThreadPool& pool) const;
+};
+
 struct EvalCommand {
-  std::string model;
-  std::string test;
-  ReadOptions read;
-  std::optional<std::string> known;
-  std::optional<std::string> negatives;
-  bool confidence = false;
-  Search search = Search::kExact;
-  int k = 10;
+  Exam exam;
   bool json = false;
+
+  absl::Status Run(ThreadPool& pool) const;
+};
+
+struct ReportCommand {
+  Exam exam;
+  std::string out;
 
   absl::Status Run(ThreadPool& pool) const;
 };
@@ -84,6 +99,9 @@ struct InspectCommand {
 
   absl::Status Run(ThreadPool& pool) const;
 };
+
+// What `inspect` shows.
+Json Summary(const ModelFile& file);
 
 struct SplitCommand {
   std::vector<std::string> inputs;

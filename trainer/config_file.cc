@@ -7,6 +7,8 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/graph/line_reader.h"
+#include "trainer/defaults.h"
+#include "trainer/preset_files.h"
 
 namespace kgserve {
 namespace {
@@ -30,10 +32,7 @@ absl::Status Choose(std::string key, const toml::node& value, Choices& choices) 
   return Apply({{key, choices[key]}}, checked);
 }
 
-}  // namespace
-
-absl::StatusOr<Choices> ReadConfig(const std::string& path) {
-  KG_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+absl::StatusOr<Choices> Parse(std::string_view text, std::string_view path) {
   try {
     Choices choices;
     for (const auto& [key, value] : toml::parse(text)) {
@@ -44,6 +43,51 @@ absl::StatusOr<Choices> ReadConfig(const std::string& path) {
   } catch (const toml::parse_error& error) {
     return InvalidArgument("{}:{}: {}", path, error.source().begin.line, error.description());
   }
+}
+
+}  // namespace
+
+absl::StatusOr<Choices> ReadConfig(const std::string& path) {
+  KG_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+  return Parse(text, path);
+}
+
+std::string FormatConfig(const Choices& choices) {
+  std::string text;
+  for (const SettingField& field : SettingFields()) {
+    const auto chosen = choices.find(field.key);
+    if (chosen == choices.end()) continue;
+    const bool word = std::holds_alternative<std::string>(field.get({}));
+    text += fmt::format("{0} = {2}{1}{2}\n", field.key, chosen->second, word ? "\"" : "");
+  }
+  return text;
+}
+
+std::map<std::string_view, std::string_view> Presets() {
+  std::map<std::string_view, std::string_view> presets;
+  for (const auto& [file, text] : PresetFiles()) presets[file.substr(0, file.rfind('.'))] = text;
+  return presets;
+}
+
+absl::StatusOr<std::string_view> PresetText(std::string_view name) {
+  if (const auto presets = Presets(); presets.contains(name)) return presets.at(name);
+  return NotFound("there is no preset {}; `kgtrain presets` lists them", Quoted(name));
+}
+
+absl::StatusOr<Choices> SettingFlags::Gather() const {
+  Choices all = flags;
+  if (config) {
+    KG_ASSIGN_OR_RETURN(Choices from_file, ReadConfig(*config));
+    all.merge(from_file);
+  }
+  if (preset) {
+    KG_ASSIGN_OR_RETURN(const std::string_view text, PresetText(*preset));
+    KG_ASSIGN_OR_RETURN(Choices base, Parse(text, *preset));
+    all = Overlay(std::move(all), std::move(base));
+  }
+  Settings checked;
+  KG_RETURN_IF_ERROR(Apply(all, checked));
+  return all;
 }
 
 }  // namespace kgserve

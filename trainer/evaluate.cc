@@ -8,19 +8,6 @@
 namespace kgserve {
 namespace {
 
-Metrics Summarize(std::span<const double> ranks) {
-  const auto hits_at = [&](int k) {
-    return MeanOf(ranks, [k](double rank) { return rank <= k ? 1 : 0; }).value;
-  };
-  const Mean mrr = MeanOf(ranks, [](double rank) { return 1 / rank; });
-  return {.mrr = mrr.value,
-          .mrr_error = mrr.error,
-          .mean_rank = MeanOf(ranks).value,
-          .hits_at_1 = hits_at(1),
-          .hits_at_3 = hits_at(3),
-          .hits_at_10 = hits_at(10)};
-}
-
 class FrequencyRanker {
  public:
   explicit FrequencyRanker(const FactIndex& train) : train_(train) {
@@ -64,7 +51,20 @@ class FrequencyRanker {
 
 }  // namespace
 
-Evaluation Evaluate(Ranker ranker, std::span<const Triple> triples, const FactIndex& truth) {
+Metrics Summarize(std::span<const double> ranks) {
+  const auto hits_at = [&](int k) {
+    return MeanOf(ranks, [k](double rank) { return rank <= k ? 1 : 0; }).value;
+  };
+  const Mean mrr = MeanOf(ranks, [](double rank) { return 1 / rank; });
+  return {.mrr = mrr.value,
+          .mrr_error = mrr.error,
+          .mean_rank = MeanOf(ranks).value,
+          .hits_at_1 = hits_at(1),
+          .hits_at_3 = hits_at(3),
+          .hits_at_10 = hits_at(10)};
+}
+
+Ranks RanksOf(Ranker ranker, std::span<const Triple> triples, const FactIndex& truth) {
   std::vector<Scorer::RankTask> tasks;
   for (const Side side : kSides) {
     for (const Triple& triple : triples) {
@@ -73,37 +73,47 @@ Evaluation Evaluate(Ranker ranker, std::span<const Triple> triples, const FactIn
       tasks.push_back({question, truth.Answers(question), AnswerOf(triple, side)});
     }
   }
-  std::vector<double> ranks;
-  for (const Standing& standing : ranker(tasks)) ranks.push_back(standing.Rank());
-
-  Evaluation evaluation;
-  evaluation.triples = std::ssize(triples);
-  evaluation.unknown_triples = evaluation.triples - std::ssize(ranks) / 2;
-  evaluation.without_unknown = Summarize(ranks);
-  // Tail ranks come first, so chance ranks at both ends make each half one side.
-  const double chance = Standing{.tied = truth.entities() - 1}.Rank();
-  ranks.insert(ranks.begin(), evaluation.unknown_triples, chance);
-  ranks.insert(ranks.end(), evaluation.unknown_triples, chance);
-  evaluation.overall = Summarize(ranks);
-  evaluation.tail = Summarize(std::span(ranks).first(triples.size()));
-  evaluation.head = Summarize(std::span(ranks).last(triples.size()));
-  return evaluation;
+  const std::vector<Standing> standings = ranker(tasks);
+  const Standing chance = {.tied = truth.entities() - 1};
+  Ranks ranks;
+  for (size_t next = 0; std::vector<double> & of_side : ranks) {
+    for (const Triple& triple : triples)
+      of_side.push_back((triple.HasUnknown() ? chance : standings[next++]).Rank());
+  }
+  return ranks;
 }
 
-Evaluation Evaluate(const Scorer& scorer, std::span<const Triple> triples, const FactIndex& truth) {
-  return Evaluate([&](std::span<const Scorer::RankTask> tasks) { return scorer.Rank(tasks); },
-                  triples, truth);
+Ranks RanksOf(const Scorer& scorer, std::span<const Triple> triples, const FactIndex& truth) {
+  return RanksOf([&](std::span<const Scorer::RankTask> tasks) { return scorer.Rank(tasks); },
+                 triples, truth);
 }
 
-Evaluation EvaluateBaseline(const FactIndex& train, std::span<const Triple> triples,
-                            const FactIndex& truth) {
+Evaluation Evaluate(const Ranks& ranks, std::span<const Triple> triples) {
+  std::vector<double> all;
+  std::vector<double> known;
+  for (const std::vector<double>& of_side : ranks) {
+    for (size_t i = 0; i < triples.size(); ++i) {
+      all.push_back(of_side[i]);
+      if (!triples[i].HasUnknown()) known.push_back(of_side[i]);
+    }
+  }
+  return {.triples = std::ssize(triples),
+          .unknown_triples = std::ssize(triples) - std::ssize(known) / 2,
+          .overall = Summarize(all),
+          .tail = Summarize(ranks[0]),
+          .head = Summarize(ranks[1]),
+          .without_unknown = Summarize(known)};
+}
+
+Ranks BaselineRanks(const FactIndex& train, std::span<const Triple> triples,
+                    const FactIndex& truth) {
   const FrequencyRanker ranker(train);
   const auto rank_all = [&](std::span<const Scorer::RankTask> tasks) {
     std::vector<Standing> standings;
     for (const Scorer::RankTask& task : tasks) standings.push_back(ranker.Rank(task));
     return standings;
   };
-  return Evaluate(rank_all, triples, truth);
+  return RanksOf(rank_all, triples, truth);
 }
 
 }  // namespace kgserve

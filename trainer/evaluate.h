@@ -34,16 +34,26 @@ struct Evaluation {
   Metrics without_unknown;
 };
 
+Metrics Summarize(std::span<const double> ranks);
+
+// For each side, the rank of each triple's answer.
+using Ranks = std::array<std::vector<double>, 2>;
 using Ranker = absl::FunctionRef<std::vector<Standing>(std::span<const Scorer::RankTask>)>;
 
 // `truth` holds every true fact, those of `triples` included.
-Evaluation Evaluate(Ranker ranker, std::span<const Triple> triples, const FactIndex& truth);
-Evaluation Evaluate(const Scorer& scorer, std::span<const Triple> triples, const FactIndex& truth);
+Ranks RanksOf(Ranker ranker, std::span<const Triple> triples, const FactIndex& truth);
+Ranks RanksOf(const Scorer& scorer, std::span<const Triple> triples, const FactIndex& truth);
 
 // The same for a ranker that ignores the anchor, and orders entities by how often they answer the
 // relation in `train`.
-Evaluation EvaluateBaseline(const FactIndex& train, std::span<const Triple> triples,
-                            const FactIndex& truth);
+Ranks BaselineRanks(const FactIndex& train, std::span<const Triple> triples,
+                    const FactIndex& truth);
+
+Evaluation Evaluate(const Ranks& ranks, std::span<const Triple> triples);
+inline Evaluation Evaluate(const Scorer& scorer, std::span<const Triple> triples,
+                           const FactIndex& truth) {
+  return Evaluate(RanksOf(scorer, triples, truth), triples);
+}
 
 }  // namespace kgserve
 

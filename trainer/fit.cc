@@ -3,7 +3,6 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "core/base/status.h"
 #include "core/base/text.h"
@@ -12,6 +11,7 @@
 #include "trainer/defaults.h"
 #include "trainer/holdout.h"
 #include "trainer/inherit.h"
+#include "trainer/json.h"
 #include "trainer/streams.h"
 
 namespace kgserve {
@@ -24,24 +24,6 @@ int64_t MostToValidate(int entities) { return std::clamp(2'000'000'000 / entitie
 int64_t HoldoutSize(int64_t triples, int entities) {
   const int64_t size = std::max(std::min<int64_t>(triples / 10, 1'000), triples / 20);
   return std::min({size, MostToValidate(entities), int64_t{10'000}});
-}
-
-std::string HashOf(const FitInput& input) {
-  uint64_t hash = 0;
-  const auto add = [&](const auto& values) {
-    hash = XXH3_64bits_withSeed(values.data(), std::span(values).size_bytes(), hash);
-  };
-  for (const Vocabulary* labels : {&input.graph.labels.entities, &input.graph.labels.relations}) {
-    add(labels->packed().text);
-    add(labels->packed().offsets);
-  }
-  add(input.graph.triples);
-  if (input.valid) add(*input.valid);
-  for (const Entailment& rule : input.entailments.value_or(std::vector<Entailment>()))
-    add(FormatEntailment(rule, input.graph.labels.relations));
-  add(fmt::format("{} {} {}", input.from ? input.from->version : "", input.freeze,
-                  input.generator ? input.generator->version : ""));
-  return fmt::format("{:016x}", hash);
 }
 
 // The steps of one fit, in the order that they are declared.
@@ -164,8 +146,8 @@ class Fitter {
     // Only a validation file can be too large to use whole, and then the weights never see it.
     if (input_.valid && sample.size() < validation_.size())
       run.validation = evaluate(run.weights, validation_);
-    return Package(std::move(run),
-                   EvaluateBaseline(train, input_.valid ? validation_ : sample, truth));
+    const std::vector<Triple>& judged = input_.valid ? validation_ : sample;
+    return Package(std::move(run), Evaluate(BaselineRanks(train, judged, truth), judged));
   }
 
  private:
@@ -211,12 +193,14 @@ class Fitter {
   }
 
   FitResult Package(TrainingRun::Result run, const Evaluation& baseline) {
-    nlohmann::ordered_json metrics = {{"epochs", run.epochs},
-                                      {"valid_triples", run.validation.triples}};
+    Json metrics = {{"epochs", run.epochs}, {"valid_triples", run.validation.triples}};
     if (run.validation.triples > 0) {
       metrics["valid_mrr"] = run.validation.overall.mrr;
       metrics["baseline_mrr"] = baseline.overall.mrr;
     }
+    for (const auto [epochs, loss, mrr] : run.curve)
+      metrics["curve"].push_back(
+          {{"epochs", Rounded(epochs)}, {"loss", Rounded(loss)}, {"mrr", Rounded(mrr)}});
     if (input_.from) metrics["from_version"] = input_.from->version;
     std::vector<Triple> valid = input_.valid.value_or(std::vector<Triple>());
     std::erase_if(valid, [](const Triple& triple) { return triple.HasUnknown(); });
@@ -248,6 +232,24 @@ class Fitter {
 };
 
 }  // namespace
+
+std::string HashOf(const FitInput& input) {
+  uint64_t hash = 0;
+  const auto add = [&](const auto& values) {
+    hash = XXH3_64bits_withSeed(values.data(), std::span(values).size_bytes(), hash);
+  };
+  for (const Vocabulary* labels : {&input.graph.labels.entities, &input.graph.labels.relations}) {
+    add(labels->packed().text);
+    add(labels->packed().offsets);
+  }
+  add(input.graph.triples);
+  if (input.valid) add(*input.valid);
+  for (const Entailment& rule : input.entailments.value_or(std::vector<Entailment>()))
+    add(FormatEntailment(rule, input.graph.labels.relations));
+  add(fmt::format("{} {} {}", input.from ? input.from->version : "", input.freeze,
+                  input.generator ? input.generator->version : ""));
+  return fmt::format("{:016x}", hash);
+}
 
 absl::StatusOr<FitResult> Fit(FitInput input, const Surroundings& surroundings) {
   Fitter fitter(input, surroundings);

@@ -36,6 +36,9 @@ struct FitResult {
   Evaluation baseline;
 };
 
+// Of all but the choices.
+std::string HashOf(const FitInput& input);
+
 // Trains a model of the graph, and keeps the weights that validate best.
 absl::StatusOr<FitResult> Fit(FitInput input, const Surroundings& surroundings);
 

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "core/base/program.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "trainer/calibrate.h"
@@ -26,22 +27,20 @@ void CatchInterrupts() {
 
 absl::StatusOr<FitInput> ReadInput(const FitCommand& command, const Choices& choices,
                                    ThreadPool& pool) {
-  FitInput input = {.graph = {}, .choices = choices, .freeze = command.freeze};
-  if (command.from) {
-    KG_ASSIGN_OR_RETURN(input.from, LoadModel(*command.from, pool));
+  std::optional<ModelFile> from;
+  std::optional<ModelFile> generator;
+  for (const auto& [path, file] :
+       {std::pair(command.from, &from), {command.generator, &generator}}) {
+    if (!path) continue;
+    KG_ASSIGN_OR_RETURN(*file, LoadModel(*path, pool));
   }
-  if (command.generator) {
-    KG_ASSIGN_OR_RETURN(input.generator, LoadModel(*command.generator, pool));
-  }
-  const JobFiles& files = command.files;
-  KG_ASSIGN_OR_RETURN(input.graph, ReadGraph(files.train, files.read));
+  KG_ASSIGN_OR_RETURN(FitInput input, command.files.ReadInput());
   Labels& labels = input.graph.labels;
-  KG_RETURN_IF_ERROR(ReadDescriptions(files.descriptions, files.read.encoding, labels));
-  if (input.from) InheritDescriptions(input.from->labels, labels);
-  if (files.valid) {
-    KG_ASSIGN_OR_RETURN(input.valid, ReadTriples(*files.valid, labels, files.read));
-  }
-  KG_ASSIGN_OR_RETURN(input.negatives, files.ReadNegatives(labels));
+  if (from) InheritDescriptions(from->labels, labels);
+  input.choices = choices;
+  input.from = std::move(from);
+  input.freeze = command.freeze;
+  input.generator = std::move(generator);
   if (command.entailments) {
     KG_ASSIGN_OR_RETURN(input.entailments, ReadEntailments(*command.entailments, labels.relations));
   }
@@ -89,13 +88,7 @@ absl::Status FitCommand::Run(ThreadPool& pool) const {
                                      .interrupted = &interrupted};
 
   // Mistakes that need no data show before any is read.
-  Choices all_choices = choices;
-  if (config) {
-    KG_ASSIGN_OR_RETURN(Choices from_file, ReadConfig(*config));
-    all_choices.merge(from_file);
-  }
-  Settings checked;
-  KG_RETURN_IF_ERROR(Apply(all_choices, checked));
+  KG_ASSIGN_OR_RETURN(const Choices all_choices, settings.Gather());
   KG_RETURN_IF_ERROR(files.Check(pool));
 
   KG_ASSIGN_OR_RETURN(FitInput input, ReadInput(*this, all_choices, pool));
@@ -116,7 +109,18 @@ absl::Status FitCommand::Run(ThreadPool& pool) const {
   progress.Note(fmt::format("wrote {} (version {}) after {:.1f} s", path, version,
                             surroundings.clock.Seconds()));
   PrintVerdict(result);
-  return WithContext(out + " is left as it was", worthy);
+  return Final(WithContext(out + " is left as it was", worthy));
+}
+
+absl::Status PresetsCommand::Run(ThreadPool& /*pool*/) const {
+  if (name) {
+    KG_ASSIGN_OR_RETURN(const std::string_view text, PresetText(*name));
+    fmt::print("{}", text);
+  } else {
+    for (const auto& [preset, text] : Presets())
+      fmt::print("{:<22}{}\n", preset, text.substr(1, text.find('\n') - 1));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace kgserve

@@ -7,7 +7,7 @@
 namespace kgserve {
 
 IndexCost EvaluateSearch(const Scorer& scorer, Search search, int k,
-                         std::span<const Triple> triples, const FactIndex& truth) {
+                         std::span<const Triple> triples, const FactIndex& truth, float effort) {
   IndexCost cost;
   const auto rank_chunk = [&](std::span<const Scorer::RankTask> tasks,
                               std::span<Standing> standings) {
@@ -15,7 +15,7 @@ IndexCost EvaluateSearch(const Scorer& scorer, Search search, int k,
     std::vector<Scorer::TopKTask> lists;
     for (size_t i = 0; i < tasks.size(); ++i) {
       std::ranges::remove_copy(tasks[i].excluded, std::back_inserter(others[i]), tasks[i].target);
-      lists.push_back({tasks[i].question, {others[i]}, k});
+      lists.push_back({tasks[i].question, {others[i]}, k, Search::kExact, effort});
     }
     const std::vector<Ranking> exact = scorer.TopK(lists);
     for (Scorer::TopKTask& list : lists) list.search = search;
@@ -46,7 +46,7 @@ IndexCost EvaluateSearch(const Scorer& scorer, Search search, int k,
     cost.indexed_share /= static_cast<double>(tasks.size());
     return standings;
   };
-  cost.evaluation = Evaluate(rank_all, triples, truth);
+  cost.ranks = RanksOf(rank_all, triples, truth);
   return cost;
 }
 

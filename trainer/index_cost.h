@@ -8,7 +8,7 @@
 namespace kgserve {
 
 struct IndexCost {
-  Evaluation evaluation;
+  Ranks ranks;
   double recall = 0;         // Of the exact top k.
   double indexed_share = 0;  // Of the questions, those that the index answered.
 };
@@ -17,7 +17,7 @@ struct IndexCost {
 // One that an exact search would have listed, but the index lost, is ranked at chance. Any other
 // keeps its exact rank.
 IndexCost EvaluateSearch(const Scorer& scorer, Search search, int k,
-                         std::span<const Triple> triples, const FactIndex& truth);
+                         std::span<const Triple> triples, const FactIndex& truth, float effort = 1);
 
 }  // namespace kgserve
 

@@ -1,15 +1,11 @@
-#include <cmath>
-#include <nlohmann/json.hpp>
-
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/store/model_file.h"
 #include "trainer/commands.h"
+#include "trainer/json.h"
 
 namespace kgserve {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string Text(const Json& value) {
   return Printable(value.is_string() ? value.get<std::string>() : value.dump());
@@ -28,7 +24,6 @@ void PrintRows(const Json& rows, int indent) {
 }
 
 Json ToJson(const Index& index, const Vocabulary& relations) {
-  const auto rounded = [](double value) { return std::round(value * 1e4) / 1e4; };
   Json efforts = Json::array();
   for (const int number : index.MeasuredCells()) {
     const Cell cell = Cell::At(number);
@@ -36,12 +31,12 @@ Json ToJson(const Index& index, const Vocabulary& relations) {
                        {"k", kFittedK[cell.band]},
                        {"lists", index.efforts[number].lists},
                        {"shortlist", index.efforts[number].shortlist},
-                       {"recall", rounded(index.findings[number].recall)},
-                       {"work", rounded(index.findings[number].work)},
+                       {"recall", Rounded(index.findings[number].recall)},
+                       {"work", Rounded(index.findings[number].work)},
                        {"auto", index.Pays(number)},
                        {"relation", relations[cell.relation]}});
   }
-  return {{"target_recall", rounded(index.target_recall)},
+  return {{"target_recall", Rounded(index.target_recall)},
           {"lists", index.lists()},
           {"width", index.width()},
           {"efforts", efforts}};
@@ -64,8 +59,7 @@ void PrintFields(const Json& object, int indent) {
 
 }  // namespace
 
-absl::Status InspectCommand::Run(ThreadPool& pool) const {
-  KG_ASSIGN_OR_RETURN(const ModelFile file, LoadModel(model, pool));
+Json Summary(const ModelFile& file) {
   const Weights& weights = file.weights;
   Json summary = {
       {"model", file.spec.name},
@@ -83,6 +77,13 @@ absl::Status InspectCommand::Run(ThreadPool& pool) const {
       {"metrics", Json::parse(file.metrics)},
       {"settings", Json::parse(file.settings)}};
   if (file.index) summary["index"] = ToJson(*file.index, file.labels.relations);
+  return summary;
+}
+
+absl::Status InspectCommand::Run(ThreadPool& pool) const {
+  KG_ASSIGN_OR_RETURN(const ModelFile file, LoadModel(model, pool));
+  Json summary = Summary(file);
+  if (!json && summary["metrics"].is_object()) summary["metrics"].erase("curve");
   json ? fmt::print("{}\n", summary.dump()) : PrintFields(summary, 0);
   return absl::OkStatus();
 }

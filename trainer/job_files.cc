@@ -27,6 +27,18 @@ absl::Status JobFiles::Check(ThreadPool& pool) const {
   return InvalidArgument("--out would overwrite {}, which is not a model", out);
 }
 
+absl::StatusOr<FitInput> JobFiles::ReadInput() const {
+  FitInput input = {.graph = {}};
+  KG_ASSIGN_OR_RETURN(input.graph, ReadGraph(train, read));
+  Labels& labels = input.graph.labels;
+  KG_RETURN_IF_ERROR(ReadDescriptions(descriptions, read.encoding, labels));
+  if (valid) {
+    KG_ASSIGN_OR_RETURN(input.valid, ReadTriples(*valid, labels, read));
+  }
+  KG_ASSIGN_OR_RETURN(input.negatives, ReadNegatives(labels));
+  return input;
+}
+
 absl::StatusOr<std::vector<Triple>> JobFiles::ReadNegatives(const Labels& labels) const {
   return negatives ? ReadTriplesOf(labels, *negatives, read) : std::vector<Triple>();
 }

@@ -8,6 +8,7 @@
 #include "core/base/thread_pool.h"
 #include "core/graph/descriptions.h"
 #include "core/graph/triple_reader.h"
+#include "trainer/fit.h"
 
 namespace kgserve {
 
@@ -22,6 +23,9 @@ struct JobFiles {
 
   // Whether `out` can be written, and holds nothing that a slip of the hand could destroy.
   absl::Status Check(ThreadPool& pool) const;
+
+  // The graph with its names and types, and the triples to validate on.
+  absl::StatusOr<FitInput> ReadInput() const;
 
   // None if there is no such file.
   absl::StatusOr<std::vector<Triple>> ReadNegatives(const Labels& labels) const;

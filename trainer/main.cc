@@ -48,13 +48,27 @@ void AddDescriptionColumns(CLI::App& command, ReadOptions& read) {
       ->group(kNamesGroup);
 }
 
+void AddSettings(CLI::App& command, SettingFlags& settings, const std::string& group) {
+  command.add_option("--preset", settings.preset, "Settings that `kgtrain presets` lists")
+      ->type_name("NAME");
+  command
+      .add_option("--config", settings.config,
+                  "A TOML file of settings, which overrides a preset; flags override both")
+      ->type_name("FILE");
+  for (const SettingField& field : SettingFields()) {
+    const std::string key(field.key);
+    const auto choose = [&settings, key](const std::string& text) { settings.flags[key] = text; };
+    command.add_option_function<std::string>("--" + key, choose, field.help)
+        ->type_name(field.form)
+        ->group(group);
+  }
+}
+
 CLI::App* AddCommand(CLI::App& app, FitCommand& fit) {
   CLI::App* command = app.add_subcommand("fit", "Train a model on a file of triples");
   command->add_option("TRAIN", fit.files.train, kTriplesHelp)->required();
   AddJobFiles(*command, fit.files, "Triples to validate on; otherwise some are held out");
   AddDescriptionColumns(*command, fit.files.read);
-  command->add_option("--config", fit.config, "A TOML file of settings, which flags override")
-      ->type_name("FILE");
   command->add_option("--from", fit.from, "A model to continue, or to take vectors from")
       ->type_name("OLD.kge");
   command->add_flag("--freeze", fit.freeze,
@@ -84,44 +98,72 @@ CLI::App* AddCommand(CLI::App& app, FitCommand& fit) {
       ->check(Between(0.0, 1e9))
       ->type_name("SECONDS")
       ->capture_default_str();
-  for (const SettingField& field : SettingFields()) {
-    const std::string key(field.key);
-    const auto choose = [&fit, key](const std::string& text) { fit.choices[key] = text; };
-    command->add_option_function<std::string>("--" + key, choose, field.help)
-        ->type_name(field.form)
-        ->group("Settings (the defaults follow the model and the size of the graph)");
-  }
+  AddSettings(*command, fit.settings,
+              "Settings (the defaults follow the model and the size of the graph)");
   return command;
+}
+
+CLI::App* AddCommand(CLI::App& app, TuneCommand& tune) {
+  CLI::App* command = app.add_subcommand("tune", "Search for the settings that validate best");
+  command->add_option("TRAIN", tune.files.train, kTriplesHelp)->required();
+  AddJobFiles(*command, tune.files, "Triples to validate on; otherwise some are held out");
+  AddDescriptionColumns(*command, tune.files.read);
+  command->add_flag("--resume", tune.resume, "Go on from the trials in M.kge.trials.jsonl");
+  AddSettings(*command, tune.settings,
+              "Settings to hold fixed (--max-time is for the whole search; 600 unless told)");
+  return command;
+}
+
+CLI::App* AddCommand(CLI::App& app, PresetsCommand& presets) {
+  CLI::App* command =
+      app.add_subcommand("presets", "List the presets, or print one as a config file");
+  command->add_option("NAME", presets.name);
+  return command;
+}
+
+void AddExam(CLI::App& command, Exam& exam) {
+  command.add_option("MODEL", exam.model, "The model file")->required();
+  command.add_option("TEST", exam.test, "The triples to rank")->required();
+  for (const auto& [flag, path, help] :
+       {std::tuple("--known", &exam.known,
+                   "More true triples, which do not count as wrong answers"),
+        {"--negatives", &exam.negatives,
+         "False triples: also report accuracy, AUC and calibration error"},
+        {"--candidates", &exam.candidates, "Tails, one a line: also report AUC-PR over them"}}) {
+    command.add_option(flag, *path, help)->type_name("FILE");
+  }
+  AddReadFlags(command, exam.read);
 }
 
 CLI::App* AddCommand(CLI::App& app, EvalCommand& eval) {
   CLI::App* command =
       app.add_subcommand("eval", "Rank test triples: filtered MRR, mean rank, Hits@k");
-  command->add_option("MODEL", eval.model, "The model file")->required();
-  command->add_option("TEST", eval.test, "The triples to rank")->required();
-  command
-      ->add_option("--known", eval.known, "More true triples, which do not count as wrong answers")
-      ->type_name("FILE");
+  Exam& exam = eval.exam;
+  AddExam(*command, exam);
   const std::map<std::string, Search> modes = {
       {"auto", Search::kAuto}, {"exact", Search::kExact}, {"approximate", Search::kApproximate}};
   CLI::Option* search =
       command
           ->add_option_function<std::string>(
-              "--search", [&eval, modes](const std::string& mode) { eval.search = modes.at(mode); },
+              "--search", [&exam, modes](const std::string& mode) { exam.search = modes.at(mode); },
               "Rank through the index, to see what it costs")
           ->check(CLI::IsMember(modes));
-  command->add_option("-k", eval.k, "How many answers the index is asked for")
+  command->add_option("-k", exam.k, "How many answers the index is asked for")
       ->check(CLI::Range(1, 100'000))
       ->needs(search)
       ->capture_default_str();
-  command
-      ->add_option("--negatives", eval.negatives,
-                   "False triples: also report accuracy, AUC and calibration error")
-      ->type_name("FILE");
-  command->add_flag("--confidence", eval.confidence,
+  command->add_flag("--confidence", exam.confidence,
                     "Also report the calibration error of confidence");
-  AddReadFlags(*command, eval.read);
-  command->add_flag("--json", eval.json, "Print JSON");
+  command->add_flag("--json", eval.json,
+                    "Print JSON, which also has figures by relation and category");
+  return command;
+}
+
+CLI::App* AddCommand(CLI::App& app, ReportCommand& report) {
+  CLI::App* command =
+      app.add_subcommand("report", "Write one HTML page on how far to trust a model");
+  AddExam(*command, report.exam);
+  command->add_option("--out", report.out, "The page to write")->type_name("FILE.html")->required();
   return command;
 }
 
@@ -227,8 +269,9 @@ int Main(int argc, char** argv) {
         ->capture_default_str();
     flags->callback([&] { chosen = [&](ThreadPool& pool) { return command.Run(pool); }; });
   };
-  std::tuple<FitCommand, EvalCommand, InspectCommand, IndexCommand, ImportCommand, ExportCommand,
-             SplitCommand, RulesCommand, RollbackCommand>
+  std::tuple<FitCommand, TuneCommand, PresetsCommand, EvalCommand, ReportCommand, InspectCommand,
+             IndexCommand, ImportCommand, ExportCommand, SplitCommand, RulesCommand,
+             RollbackCommand>
       commands;
   std::apply([&](auto&... command) { (add(command), ...); }, commands);
   CLI11_PARSE(app, argc, argv);

@@ -6,16 +6,40 @@
 
 namespace kgserve {
 
-double CalibrationError(std::span<const Forecast> forecasts) {
-  std::array<double, 10> gaps = {};
+std::array<ChanceBin, 10> BinsOf(std::span<const Forecast> forecasts) {
+  std::array<ChanceBin, 10> bins;
   double total = 0;
   for (const auto [chance, came_true, weight] : forecasts) {
-    gaps[std::min(9, static_cast<int>(10 * chance))] += weight * (chance - (came_true ? 1 : 0));
+    ChanceBin& bin = bins[std::min(9, static_cast<int>(10 * chance))];
+    bin = {bin.share + weight, bin.chance + weight * chance,
+           bin.outcome + (came_true ? weight : 0)};
     total += weight;
   }
+  for (ChanceBin& bin : bins) {
+    if (bin.share > 0) bin = {bin.share / total, bin.chance / bin.share, bin.outcome / bin.share};
+  }
+  return bins;
+}
+
+double CalibrationError(std::span<const Forecast> forecasts) {
   double error = 0;
-  for (const double gap : gaps) error += std::abs(gap) / total;
+  for (const auto [share, chance, outcome] : BinsOf(forecasts))
+    error += share * std::abs(chance - outcome);
   return error;
+}
+
+double AveragePrecision(std::vector<Forecast> forecasts) {
+  std::ranges::sort(forecasts, std::greater(), &Forecast::chance);
+  double area = 0;
+  double found = 0;
+  double counted = 0;
+  for (size_t i = 0; i < forecasts.size(); ++i) {
+    found += forecasts[i].came_true ? 1 : 0;
+    // Equal chances are one threshold.
+    if (i + 1 < forecasts.size() && forecasts[i + 1].chance == forecasts[i].chance) continue;
+    area += (found - std::exchange(counted, found)) * found / static_cast<double>(i + 1);
+  }
+  return found > 0 ? area / found : 0;
 }
 
 double AreaUnderRoc(std::span<const Forecast> forecasts) {
@@ -53,8 +77,8 @@ Classification Classify(const Predictor& predictor, std::span<const Triple> posi
           CalibrationError(forecasts), std::ssize(forecasts)};
 }
 
-std::optional<ConfidenceErrors> CheckConfidence(const Predictor& predictor,
-                                                std::span<const Triple> triples) {
+std::optional<ConfidenceForecasts> CheckConfidence(const Predictor& predictor,
+                                                   std::span<const Triple> triples) {
   const Labels& labels = predictor.file().labels;
   const std::set<Triple> truth(triples.begin(), triples.end());
   std::set<Triple> patterns;
@@ -79,7 +103,7 @@ std::optional<ConfidenceErrors> CheckConfidence(const Predictor& predictor,
     }
   }
   if (all.empty()) return std::nullopt;
-  return ConfidenceErrors{CalibrationError(firsts), CalibrationError(all)};
+  return ConfidenceForecasts{std::move(firsts), std::move(all)};
 }
 
 }  // namespace kgserve

@@ -17,8 +17,20 @@ struct Forecast {
   double weight = 1;
 };
 
-// The mean gap between chance and outcome, over ten bins of equal width.
+// One of ten ranges of chance, of equal width.
+struct ChanceBin {
+  double share = 0;  // Of the forecasts.
+  double chance = 0;
+  double outcome = 0;  // How often they came true.
+};
+std::array<ChanceBin, 10> BinsOf(std::span<const Forecast> forecasts);
+
+// The mean gap between chance and outcome, over those bins.
 double CalibrationError(std::span<const Forecast> forecasts);
+
+// The area under the curve of precision and recall, with no interpolation. Only the order of the
+// chances matters.
+double AveragePrecision(std::vector<Forecast> forecasts);
 
 // The chance that a true one is put above a false one, with ties as halves.
 double AreaUnderRoc(std::span<const Forecast> forecasts);
@@ -35,15 +47,15 @@ struct Classification {
 Classification Classify(const Predictor& predictor, std::span<const Triple> positives,
                         std::span<const Triple> negatives);
 
-struct ConfidenceErrors {
-  double first;
-  double top_10;
+struct ConfidenceForecasts {
+  std::vector<Forecast> first;
+  std::vector<Forecast> top_10;
 };
 
 // Asks each distinct question of `triples`, from both sides. An answer comes true if it is among
 // them. Nothing if the model gives no confidence.
-std::optional<ConfidenceErrors> CheckConfidence(const Predictor& predictor,
-                                                std::span<const Triple> triples);
+std::optional<ConfidenceForecasts> CheckConfidence(const Predictor& predictor,
+                                                   std::span<const Triple> triples);
 
 }  // namespace kgserve
 

@@ -13,7 +13,7 @@ absl::Status RulesCommand::Run(ThreadPool& pool) const {
   fmt::print(stderr, "{}\n", graph.Describe());
   const FactIndex facts(graph.labels.entities.size(), graph.labels.relations.size(),
                         {graph.triples}, pool);
-  const std::vector<Entailment> entailments = MineEntailments(facts, limits);
+  const std::vector<Entailment> entailments = MineEntailments(facts, limits, pool);
   // A file must have the labels as they are, but a terminal would obey any control characters.
   const bool terminal = isatty(STDOUT_FILENO) != 0;
   for (const Entailment& entailment : entailments) {

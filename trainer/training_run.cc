@@ -77,7 +77,8 @@ absl::StatusOr<TrainingRun::Result> TrainingRun::Run() && {
   curriculum_.study(best_);
   if (curriculum_.held != nullptr) trainer_.Constrain(best_ = Average(), curriculum_.freeze);
   if (!IsSound(best_, around_.pool)) return Diverged();
-  return Result{std::move(best_), state_.stop, Epochs(state_.best_step), state_.best_validation};
+  return Result{std::move(best_), state_.stop, Epochs(state_.best_step), state_.best_validation,
+                state_.curve.points()};
 }
 
 const FactIndex& TrainingRun::Facts() const {
@@ -128,6 +129,12 @@ absl::Status TrainingRun::Start() {
   if (absl::IsFailedPrecondition(loaded) && around_.resume == Resume::kIfOurs) {
     checkpoint->Adopt();
     return afresh("the checkpoint is of other input, settings or release, so starting afresh");
+  }
+  if (absl::IsDataLoss(loaded) && around_.resume == Resume::kIfOurs) {
+    // Some of it may have been read into the weights, so this run cannot go on.
+    checkpoint->Adopt();
+    checkpoint->Remove();
+    return WithContext("the checkpoint is removed, and the next run will start afresh", loaded);
   }
   KG_RETURN_IF_ERROR(loaded);
   seconds_saved_ = seconds_before_ = state_.seconds;
@@ -224,7 +231,10 @@ absl::Status TrainingRun::EndRound() {
   }
   validation_seconds_ = validating.Seconds();
   shown_.seconds = Seconds();
-  if (evaluation.triples > 0) shown_.mrr = mrr;
+  if (evaluation.triples > 0) {
+    shown_.mrr = mrr;
+    state_.curve.Add({shown_.epochs, shown_.loss, mrr});
+  }
   around_.progress.Validated(shown_);
 
   if (mrr > state_.mrr_to_beat) {
@@ -234,9 +244,12 @@ absl::Status TrainingRun::EndRound() {
     state_.plateau_scale *= settings_.plateau_decay;
   }
 
+  Referee* referee = around_.referee;
+  const bool allowed =
+      referee == nullptr || referee->Allows(shown_.epochs, state_.best_validation.overall.mrr);
   if (state_.step >= LastStep()) {
     state_.stop = Stop::kEpochs;
-  } else if (state_.step < state_.stretch_end || shown_.seconds >= Deadline()) {
+  } else if (state_.step < state_.stretch_end || shown_.seconds >= Deadline() || !allowed) {
     state_.stop = Stop::kTime;
   } else if (state_.step >= state_.give_up) {
     state_.stop = Stop::kNoGain;
@@ -244,6 +257,7 @@ absl::Status TrainingRun::EndRound() {
     BeginStretch(std::min(state_.step + round_steps_, LastStep()));
     return absl::OkStatus();
   }
+  if (referee != nullptr && !referee->Wants()) return absl::AbortedError("another run did better");
   Begin(curriculum_.held != nullptr ? Stage::kHeld : Stage::kDone);
   return absl::OkStatus();
 }

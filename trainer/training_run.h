@@ -11,6 +11,7 @@
 #include "trainer/adversary.h"
 #include "trainer/checkpoint.h"
 #include "trainer/evaluate.h"
+#include "trainer/learning_curve.h"
 #include "trainer/progress.h"
 #include "trainer/trainer.h"
 
@@ -33,7 +34,18 @@ struct Curriculum {
   std::function<void(const Weights&)> study = [](const Weights&) {};
 };
 
-// How a run meets the world outside. None of it changes the result.
+// Watches one run among several, to save the time of those that will lose.
+class Referee {
+ public:
+  virtual ~Referee() = default;
+
+  // After each round, with the best validation MRR so far: whether to train on.
+  virtual bool Allows(double epochs, double mrr) = 0;
+  // After the last round: whether to finish the model. If not, the run is ABORTED.
+  virtual bool Wants() = 0;
+};
+
+// How a run meets the world outside. Only a referee changes the result.
 struct Surroundings {
   ThreadPool& pool;
   Progress& progress;
@@ -42,6 +54,7 @@ struct Surroundings {
   double checkpoint_seconds = 300;
   Resume resume = Resume::kNever;
   const std::atomic<bool>* interrupted = nullptr;  // Once it is true, the run saves and stops.
+  Referee* referee = nullptr;
 };
 
 // Decides which steps a Trainer takes, and which weights to keep.
@@ -59,6 +72,7 @@ class TrainingRun {
     Stop stop;
     double epochs;  // To the best validation, which is this:
     Evaluation validation;
+    std::vector<LearningCurve::Point> curve;
   };
 
   // `trainer` changes `weights`. `adversary` may be null. All must outlive the run.
@@ -96,6 +110,7 @@ class TrainingRun {
     double loss_sum = 0;  // Over the stretch.
     double seconds = 0;
     Evaluation best_validation;
+    LearningCurve curve;
   };
 
   const FactIndex& Facts() const;

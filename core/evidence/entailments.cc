@@ -4,43 +4,14 @@
 #include <charconv>
 #include <tuple>
 
-#include "absl/container/flat_hash_map.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/evidence/miner.h"
 #include "core/graph/fields.h"
 #include "core/graph/line_reader.h"
 
 namespace kgserve {
 namespace {
-
-// A relation as it leaves an entity: forwards if the entity is its head.
-int WayOf(int relation, Side side) { return 2 * relation + static_cast<int>(side); }
-
-struct Counts {
-  int64_t support = 0;  // Pairs that have both the premise and the conclusion.
-  int64_t tested = 0;   // Pairs of the premise whose first entity has some conclusion.
-};
-
-// Calls visit(ways, edges) for each entity, with its (way, degree) and its sorted (neighbour, way).
-template <typename Visit>
-void ForEachEntity(const FactIndex& facts, const Visit& visit) {
-  std::vector<std::pair<int, int>> ways;
-  std::vector<std::pair<int, int>> edges;
-  for (int entity = 0; entity < facts.entities(); ++entity) {
-    ways.clear();
-    edges.clear();
-    for (const Side side : kSides) {
-      facts.ForEachQuestionOf(entity, side,
-                              [&](const Question& question, std::span<const int> answers) {
-                                ways.emplace_back(WayOf(question.relation, side), answers.size());
-                                for (const int answer : answers)
-                                  edges.emplace_back(answer, ways.back().first);
-                              });
-    }
-    std::ranges::sort(edges);
-    visit(ways, edges);
-  }
-}
 
 // A label may itself hold commas or begin with a dash, so every reading of the text is tried.
 absl::StatusOr<Entailment> ParseRule(std::string_view text, const Vocabulary& relations) {
@@ -62,46 +33,25 @@ absl::StatusOr<Entailment> ParseRule(std::string_view text, const Vocabulary& re
 
 }  // namespace
 
-std::vector<Entailment> MineEntailments(const FactIndex& facts, const MiningLimits& limits) {
-  // By way: its facts, and the entities that it leaves.
-  std::vector<int64_t> sizes(2 * static_cast<size_t>(facts.relations()));
-  std::vector<int64_t> anchors(sizes.size());
-  absl::flat_hash_map<std::pair<int, int>, Counts>
-      counts;  // By the ways of premise and conclusion.
-  ForEachEntity(facts, [&](const auto& ways, const auto& edges) {
-    for (const auto& [way, degree] : ways) {
-      sizes[way] += degree;
-      ++anchors[way];
-    }
-    for (size_t i = 0; i < edges.size(); ++i) {
-      for (size_t j = i + 1; j < edges.size() && edges[j].first == edges[i].first; ++j) {
-        ++counts[{edges[i].second, edges[j].second}].support;
-        ++counts[{edges[j].second, edges[i].second}].support;
-      }
-    }
-  });
-  ForEachEntity(facts, [&](const auto& ways, const auto& /*edges*/) {
-    for (const auto& [premise, degree] : ways) {
-      for (const auto& conclusion : ways) {
-        const auto found = counts.find({premise, conclusion.first});
-        if (found != counts.end()) found->second.tested += degree;
-      }
-    }
-  });
+std::vector<Entailment> MineEntailments(const FactIndex& facts, const MiningLimits& limits,
+                                        ThreadPool& pool) {
+  std::vector<int64_t> anchors(2 * static_cast<size_t>(facts.relations()));  // By way.
+  for (const Side side : kSides)
+    facts.ForEachQuestion(
+        side, [&](const Question& question, std::span<const int>) { ++anchors[WayOf(question)]; });
 
   std::vector<Entailment> entailments;
-  for (const auto& [ways, count] : counts) {
-    const auto [premise, conclusion] = ways;
-    // Each rule was counted from both of its ends.
+  for (const auto& [conclusion, path, tested, support] :
+       MineRules(facts, MiningPlan::Exhaustive(), pool)) {
+    // Each rule was tested from both of its ends.
     const bool by_tails = anchors[conclusion | 1] > anchors[conclusion & ~1];
     if (by_tails != (conclusion % 2 == 1)) continue;
-    const auto support = static_cast<double>(count.support);
-    const double confidence = support / static_cast<double>(count.tested);
-    if (confidence >= limits.min_confidence && sizes[conclusion] >= limits.min_facts &&
-        support >= limits.min_coverage * static_cast<double>(sizes[conclusion])) {
+    const double confidence = static_cast<double>(support) / tested;
+    const int64_t size = facts.SizeOf(conclusion / 2);
+    if (confidence >= limits.min_confidence && size >= limits.min_facts &&
+        support >= limits.min_coverage * static_cast<double>(size))
       entailments.push_back(
-          {premise / 2, premise % 2 != conclusion % 2, conclusion / 2, confidence});
-    }
+          {path.ways[0] / 2, path.ways[0] % 2 != conclusion % 2, conclusion / 2, confidence});
   }
   std::ranges::sort(entailments, {}, [](const Entailment& e) {
     return std::tuple(-e.confidence, e.conclusion, e.premise, e.inverse);

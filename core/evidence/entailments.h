@@ -32,7 +32,8 @@ struct MiningLimits {
 // Most confident first. The confidence is AMIE's PCA confidence: a premise pair counts against the
 // rule only if the graph gives the conclusion some other answer for it. That is asked of the
 // conclusion's more functional side: its heads, unless it has more distinct tails.
-std::vector<Entailment> MineEntailments(const FactIndex& facts, const MiningLimits& limits);
+std::vector<Entailment> MineEntailments(const FactIndex& facts, const MiningLimits& limits,
+                                        ThreadPool& pool);
 
 // "premise,conclusion<TAB>confidence", with a "-" before an inverse premise.
 std::string FormatEntailment(const Entailment& entailment, const Vocabulary& relations);

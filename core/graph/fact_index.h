@@ -44,6 +44,17 @@ class FactIndex {
   std::vector<int> Neighbours(int entity) const;
   bool HasSelfLoops(int relation) const { return self_loops_[relation]; }
 
+  // All the facts that have an anchor at the other end, in order of relation and then answer.
+  struct Edges {
+    std::span<const int> relations;
+    std::span<const int> answers;
+  };
+  Edges EdgesOf(int anchor, Side side) const {
+    const std::span<const int> answers = Of(side).AnswersOf(anchor);
+    return {std::span(Of(side).relations).subspan(Of(side).starts[anchor], answers.size()),
+            answers};
+  }
+
   // Call visit(question, answers) for each question of `side` that has an answer.
   using Visitor = absl::FunctionRef<void(const Question&, std::span<const int>)>;
   void ForEachQuestion(Side side, Visitor visit) const;

@@ -15,12 +15,13 @@ TEST(Entailments, ConfidenceWorkedOut) {
   ThreadPool pool(1);
   const FactIndex index(8, 2, {facts}, pool);
   // The other way, r0 gives 0 a tail, so the reverse of r1's (5, 0) counts against it.
-  EXPECT_TRUE(MineEntailments(index, {.min_confidence = 0.5, .min_facts = 1}) ==
+  EXPECT_TRUE(MineEntailments(index, {.min_confidence = 0.5, .min_facts = 1}, pool) ==
               (std::vector<Entailment>{{1, true, 0, 2 / 3.0}, {0, true, 1, 2 / 3.0}}));
   EXPECT_EQ(
-      MineEntailments(index, {.min_confidence = 0.5, .min_coverage = 0.6, .min_facts = 1}).size(),
+      MineEntailments(index, {.min_confidence = 0.5, .min_coverage = 0.6, .min_facts = 1}, pool)
+          .size(),
       1);
-  EXPECT_TRUE(MineEntailments(index, {.min_confidence = 0.7, .min_facts = 1}).empty());
+  EXPECT_TRUE(MineEntailments(index, {.min_confidence = 0.7, .min_facts = 1}, pool).empty());
 }
 
 TEST(Entailments, FilesRoundTripWhateverTheLabels) {

@@ -51,7 +51,7 @@ TEST(Calibration, GivesChancesThatHoldUp) {
                                   .choices = {{"dim", "32"}, {"epochs", "12"}},
                                   .valid = valid.held});
   const Predictor predictor(std::move(result.file), pool);
-  EXPECT_LT(CheckConfidence(predictor, test.held)->top_10, 0.05);
+  EXPECT_LT(CalibrationError(CheckConfidence(predictor, test.held)->top_10), 0.05);
   std::vector<Triple> strangers = test.held;
   for (Triple& triple : strangers) triple.tail = 600 + (triple.tail + 1) % 600;
   EXPECT_GT(Classify(predictor, test.held, strangers).accuracy, 0.9);

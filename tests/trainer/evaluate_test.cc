@@ -51,7 +51,8 @@ TEST_F(OnPaper, AConstantScorerIsAtChance) {
 TEST_F(OnPaper, MostFrequentAnswer) {
   // Tails count (2, 1, 0, 0, 0), so the ranks are 3 (0 is filtered, 1 above, two tie) and 2.
   // Heads count (0, 0, 0, 2, 1), so they are 2, and 3 (3 is filtered, 4 above, two tie).
-  const Evaluation result = EvaluateBaseline(FactIndex(5, 1, {train_}, pool_), test_, truth_);
+  const Evaluation result =
+      Evaluate(BaselineRanks(FactIndex(5, 1, {train_}, pool_), test_, truth_), test_);
   EXPECT_DOUBLE_EQ(result.without_unknown.mean_rank, 2.5);
   EXPECT_DOUBLE_EQ(result.without_unknown.mrr, (1 / 3.0 + 1 / 2.0) / 2);
 }

@@ -150,11 +150,11 @@ TEST_F(Indexed, EvaluationChargesForLostAnswers) {
   for (Effort& effort : file_.index->efforts) effort = {1, 10};
   const IndexCost exact = EvaluateSearch(scorer_, Search::kExact, 10, triples, truth);
   const IndexCost cheap = EvaluateSearch(scorer_, Search::kApproximate, 10, triples, truth);
-  EXPECT_EQ(std::tuple(exact.evaluation.tail.mrr, exact.recall, exact.indexed_share),
+  EXPECT_EQ(std::tuple(Summarize(exact.ranks[0]).mrr, exact.recall, exact.indexed_share),
             std::tuple(1, 1, 0));
   EXPECT_LT(cheap.recall, 0.9);
-  EXPECT_LT(cheap.evaluation.tail.mrr, 0.95);
-  EXPECT_NEAR(cheap.evaluation.tail.mrr, cheap.evaluation.tail.hits_at_1, 1e-3);
+  EXPECT_LT(Summarize(cheap.ranks[0]).mrr, 0.95);
+  EXPECT_NEAR(Summarize(cheap.ranks[0]).mrr, Summarize(cheap.ranks[0]).hits_at_1, 1e-3);
 }
 
 TEST_F(Indexed, AnIndexOfAnotherModelIsRefused) {

@@ -1,0 +1,162 @@
+#include "trainer/assessment.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/graph/label_file.h"
+#include "core/predict/features.h"
+#include "trainer/breakdown.h"
+#include "trainer/index_cost.h"
+#include "trainer/job_files.h"
+#include "trainer/reliability.h"
+
+namespace kgserve {
+namespace {
+
+void AddRanking(const Evaluation& evaluation, Assessment& report) {
+  const int64_t known = evaluation.triples - evaluation.unknown_triples;
+  report.json = ToJson(evaluation.overall, evaluation.triples);
+  report.json["tail"] = ToJson(evaluation.tail, evaluation.triples);
+  report.json["head"] = ToJson(evaluation.head, evaluation.triples);
+  report.json["unknown_triples"] = evaluation.unknown_triples;
+  report.json["without_unknown"] = ToJson(evaluation.without_unknown, known);
+
+  const auto add = [&](std::string_view name, const Metrics& metrics, int64_t triples) {
+    report.text += fmt::format("{:<15} {:>7.4f} {:>10.1f} {:>7.4f} {:>7.4f} {:>8.4f} {:>10}\n",
+                               name, metrics.mrr, metrics.mean_rank, metrics.hits_at_1,
+                               metrics.hits_at_3, metrics.hits_at_10, WithCommas(triples));
+  };
+  report.text = fmt::format("{:<15} {:>7} {:>10} {:>7} {:>7} {:>8} {:>10}\n", "filtered", "MRR",
+                            "mean rank", "Hits@1", "Hits@3", "Hits@10", "triples");
+  add("both sides", evaluation.overall, evaluation.triples);
+  add("tail", evaluation.tail, evaluation.triples);
+  add("head", evaluation.head, evaluation.triples);
+  if (evaluation.unknown_triples == 0) return;
+  add("without unknown", evaluation.without_unknown, known);
+  report.text += fmt::format("\nTriples with an unknown entity or relation, ranked at chance: {}\n",
+                             WithCommas(evaluation.unknown_triples));
+}
+
+void AddIndexCost(const IndexCost& cost, int k, double exact_mrr, Assessment& report) {
+  report.json["index"] = {{"exact_mrr", exact_mrr},
+                          {"k", k},
+                          {"recall", cost.recall},
+                          {"indexed_share", cost.indexed_share}};
+  report.text += fmt::format(
+      "\nThe index answered {:.0f}% of the questions. Recall@{} is {:.4f}, and exact search has "
+      "MRR {:.4f}.\n",
+      100 * cost.indexed_share, k, cost.recall, exact_mrr);
+}
+
+void AddClassification(const Classification& result, Assessment& report) {
+  report.json.update({{"accuracy", result.accuracy},
+                      {"auc", result.auc},
+                      {"calibration_error", result.calibration_error}});
+  report.text += fmt::format(
+      "\nTrue or false, on {} triples: accuracy {:.4f}, AUC {:.4f}, calibration error {:.4f}\n",
+      WithCommas(result.triples), result.accuracy, result.auc, result.calibration_error);
+}
+
+void AddConfidence(const ConfidenceForecasts& forecasts, Assessment& report) {
+  const double first = CalibrationError(forecasts.first);
+  const double top_10 = CalibrationError(forecasts.top_10);
+  report.json["confidence_error"] = {{"first", first}, {"top_10", top_10}};
+  for (const auto [share, chance, outcome] : BinsOf(forecasts.top_10)) {
+    if (share > 0)
+      report.json["reliability"].push_back(
+          {{"share", share}, {"confidence", chance}, {"came_true", outcome}});
+  }
+  report.text += fmt::format(
+      "\nCalibration error of confidence: {:.4f} for the first answer, {:.4f} over the top 10\n",
+      first, top_10);
+}
+
+// Each test question is scored with each candidate for its tail, and all those scores are pooled.
+void AddCandidates(const Sitting& sitting, Assessment& report) {
+  std::set<Triple> distinct;
+  for (const Triple& triple : sitting.triples) {
+    if (triple.HasUnknown()) continue;
+    for (const int tail : sitting.candidates) distinct.insert({triple.head, triple.relation, tail});
+  }
+  const std::vector<Triple> pairs(distinct.begin(), distinct.end());
+  std::vector<Forecast> forecasts;
+  for (size_t i = 0; const TripleFeatures& features :
+                     FeaturesOf(pairs, sitting.predictor->scorer(), sitting.train))
+    forecasts.push_back({TailScore(features), sitting.truth.Contains(pairs[i++])});
+  const double area = AveragePrecision(std::move(forecasts));
+  report.json["auc_pr"] = area;
+  report.text += fmt::format("\nAUC-PR over {} candidates: {:.4f}\n",
+                             WithCommas(std::ssize(sitting.candidates)), area);
+}
+
+absl::StatusOr<std::vector<int>> ReadCandidates(const Exam& exam, const Labels& labels) {
+  std::set<int> candidates;
+  if (!exam.candidates) return std::vector<int>();
+  KG_RETURN_IF_ERROR(
+      ForEachLabelIn(*exam.candidates, exam.read.encoding, [&](const std::string& label) {
+        const int entity = labels.entities.Find(label);
+        if (entity == kUnknown)
+          return NotFound("{}: unknown candidate {}", *exam.candidates, Quoted(label));
+        candidates.insert(entity);
+        return absl::OkStatus();
+      }));
+  if (candidates.empty())
+    return InvalidArgument("{}: the file has no candidates", *exam.candidates);
+  return std::vector(candidates.begin(), candidates.end());
+}
+
+}  // namespace
+
+absl::StatusOr<Sitting> Sitting::Prepare(const Exam& exam, ModelFile file, ThreadPool& pool) {
+  const Calibration& calibration = file.calibration;
+  if (exam.search != Search::kExact && !file.index)
+    return InvalidArgument("{} has no index; `kgtrain index` builds one", exam.model);
+  if ((exam.negatives && calibration.plausibility.rows() == 0) ||
+      (exam.confidence && calibration.tail.rows() + calibration.head.rows() == 0))
+    return InvalidArgument("{} is not calibrated: it was made with too few validation triples",
+                           exam.model);
+  const Labels& labels = file.labels;
+  KG_ASSIGN_OR_RETURN(std::vector<Triple> triples, ReadTriplesOf(labels, exam.test, exam.read));
+  KG_ASSIGN_OR_RETURN(
+      const std::vector<Triple> more,
+      exam.known ? ReadTriples(*exam.known, labels, exam.read) : std::vector<Triple>());
+  KG_ASSIGN_OR_RETURN(
+      std::vector<Triple> negatives,
+      exam.negatives ? ReadTriplesOf(labels, *exam.negatives, exam.read) : std::vector<Triple>());
+  KG_ASSIGN_OR_RETURN(std::vector<int> candidates, ReadCandidates(exam, labels));
+  FactIndex train(labels.entities.size(), labels.relations.size(), {file.train}, pool);
+  FactIndex truth(labels.entities.size(), labels.relations.size(),
+                  {file.train, file.valid, triples, more}, pool);
+  return Sitting{std::move(triples),    std::move(negatives),
+                 std::move(candidates), std::move(train),
+                 std::move(truth),      std::make_unique<Predictor>(std::move(file), pool)};
+}
+
+Assessment Assess(const Exam& exam, const Sitting& sitting, bool details) {
+  const Predictor& predictor = *sitting.predictor;
+  const std::vector<Triple>& triples = sitting.triples;
+  Ranks ranks = RanksOf(predictor.scorer(), triples, sitting.truth);
+  const Evaluation exact = Evaluate(ranks, triples);
+  Assessment report;
+  if (exam.search == Search::kExact) {
+    AddRanking(exact, report);
+  } else {
+    const IndexCost cost =
+        EvaluateSearch(predictor.scorer(), exam.search, exam.k, triples, sitting.truth);
+    AddRanking(Evaluate(ranks = cost.ranks, triples), report);
+    AddIndexCost(cost, exam.k, exact.overall.mrr, report);
+  }
+  if (exam.negatives) AddClassification(Classify(predictor, triples, sitting.negatives), report);
+  if (exam.candidates) AddCandidates(sitting, report);
+  if (const auto forecasts = exam.confidence ? CheckConfidence(predictor, triples) : std::nullopt)
+    AddConfidence(*forecasts, report);
+  if (details)
+    report.json.update(BreakDown(triples, ranks,
+                                 BaselineRanks(sitting.train, triples, sitting.truth),
+                                 sitting.train, predictor.file().labels));
+  return report;
+}
+
+}  // namespace kgserve

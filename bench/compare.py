@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 import approximate
+import evidence
 import model_table
 import own_files
 import pykeen_peer
@@ -167,6 +168,7 @@ COMPARISONS: dict[str, Callable[[Workspace], Iterator[Row]]] = {
     for comparison in (
         *(quality, time_to_goal, step, rotate, search, grpc, throughput, evaluation, update),
         *(own_files.reading, own_files.calibration, own_files.bulk),
+        *(evidence.reranking, evidence.resplit, evidence.rerank_latency, evidence.newcomers),
         *(approximate.curves, approximate.recall, approximate.footprint, approximate.growth),
     )
 }

@@ -78,10 +78,10 @@ struct Client::Connection {
     Response response;
     const grpc::Status status = ((*stub).*method)(&context, request, &response);
     if (status.ok()) return response;
-    return Explain(status);
+    return Translate(status);
   }
 
-  absl::Status Explain(const grpc::Status& status) const {
+  absl::Status Translate(const grpc::Status& status) const {
     if (status.error_code() != grpc::UNAVAILABLE) return ToStatus(status);
     return absl::UnavailableError("no answer from " + address + ": " + status.error_message());
   }
@@ -132,6 +132,10 @@ absl::StatusOr<v1::ScoreResponse> Client::Score(const v1::ScoreRequest& request)
   return connection_->Call(&Stub::Score, request);
 }
 
+absl::StatusOr<v1::ExplainResponse> Client::Explain(const v1::ExplainRequest& request) const {
+  return connection_->Call(&Stub::Explain, request);
+}
+
 absl::StatusOr<v1::SimilarResponse> Client::Similar(const v1::SimilarRequest& request) const {
   return connection_->Call(&Stub::Similar, request);
 }
@@ -157,7 +161,7 @@ absl::Status Client::Discover(
     if (status.ok()) status = take(response);
     if (!status.ok()) context.TryCancel();
   }
-  status.Update(connection_->Explain(stream->Finish()));
+  status.Update(connection_->Translate(stream->Finish()));
   return status;
 }
 

@@ -60,6 +60,7 @@ class Client {
   absl::StatusOr<v1::BatchPredictResponse> BatchPredict(
       const v1::BatchPredictRequest& request) const;
   absl::StatusOr<v1::ScoreResponse> Score(const v1::ScoreRequest& request) const;
+  absl::StatusOr<v1::ExplainResponse> Explain(const v1::ExplainRequest& request) const;
   absl::StatusOr<v1::SimilarResponse> Similar(const v1::SimilarRequest& request) const;
   absl::StatusOr<v1::GetEmbeddingsResponse> GetEmbeddings(
       const v1::GetEmbeddingsRequest& request) const;

@@ -34,8 +34,21 @@ Place PlaceOf(const Options& options, int64_t first = 1) {
   return {options.style, options.file.empty(), first};
 }
 
+template <typename Message>
+void SetLabels(const Cells& labels, Message& message) {
+  message.set_head(labels[0].data(), labels[0].size());
+  message.set_relation(labels[1].data(), labels[1].size());
+  message.set_tail(labels[2].data(), labels[2].size());
+}
+
 absl::StatusOr<v1::PredictRequest> QueryOf(const Options& options) {
   v1::PredictRequest query = options.query;
+  if (!options.facts_file.empty()) {
+    KG_RETURN_IF_ERROR(ForEachRow(options.facts_file, options.read, [&](const TripleRow& row) {
+                         SetLabels(row.labels, *query.add_facts());
+                         return absl::OkStatus();
+                       }).status());
+  }
   if (options.candidates_file.empty()) return query;
   KG_RETURN_IF_ERROR(
       ForEachLabelIn(options.candidates_file, options.read.encoding, [&](const std::string& label) {
@@ -45,13 +58,6 @@ absl::StatusOr<v1::PredictRequest> QueryOf(const Options& options) {
   if (query.candidates().empty())
     return InvalidArgument("{}: the file has no candidates", options.candidates_file);
   return query;
-}
-
-template <typename Message>
-void SetLabels(const Cells& labels, Message& message) {
-  message.set_head(labels[0].data(), labels[0].size());
-  message.set_relation(labels[1].data(), labels[1].size());
-  message.set_tail(labels[2].data(), labels[2].size());
 }
 
 Cells WithoutMarks(Cells labels) {
@@ -101,7 +107,9 @@ absl::Status RunPredict(const Client& client, const Options& options) {
   KG_ASSIGN_OR_RETURN(const v1::PredictRequest query, QueryOf(options));
   const size_t query_bytes = query.ByteSizeLong();
   Pipeline<v1::BatchPredictRequest> pipeline(
-      {}, std::clamp(kMostAnswersInBatch / std::max(1, query.k()), 1, kMostInBatch),
+      {},
+      std::clamp(kMostAnswersInBatch / std::max(10, query.k()) / (1 + query.explain()), 1,
+                 kMostInBatch),
       [&](const v1::BatchPredictRequest& batch, int64_t first) -> absl::StatusOr<Output> {
         KG_ASSIGN_OR_RETURN(const v1::BatchPredictResponse response, client.BatchPredict(batch));
         if (options.file.empty()) KG_RETURN_IF_ERROR(ToStatus(response.results(0).error()));
@@ -133,6 +141,21 @@ absl::Status RunScore(const Client& client, const Options& options) {
   }));
 }
 
+absl::Status RunExplain(const Client& client, const Options& options) {
+  v1::ExplainRequest request;
+  request.set_model(options.query.model());
+  request.set_limit(options.query.k());
+  Printer printer;
+  KG_RETURN_IF_ERROR(ForEachTriple(options, [&](const Cells& labels) {
+    SetLabels(labels, *request.mutable_triple());
+    const absl::StatusOr<v1::ExplainResponse> response = client.Explain(request);
+    if (options.file.empty() || !absl::IsNotFound(response.status()))
+      KG_RETURN_IF_ERROR(response.status());
+    return printer.Print(Render(request, response, PlaceOf(options)));
+  }));
+  return printer.Finish();
+}
+
 absl::Status RunDiscover(const Client& client, const Options& options) {
   v1::DiscoverRequest request;
   request.set_model(options.query.model());
@@ -140,6 +163,7 @@ absl::Status RunDiscover(const Client& client, const Options& options) {
   request.set_min_confidence(options.min_confidence);
   request.set_exclude_linked(options.query.exclude_linked());
   request.set_search(options.query.search());
+  request.set_explain(options.query.explain());
   KG_RETURN_IF_ERROR(ForEachLabel(options, [&](const std::string& relation) {
     request.add_relations(relation);
     return absl::OkStatus();
@@ -149,8 +173,8 @@ absl::Status RunDiscover(const Client& client, const Options& options) {
   Printer printer;
   int64_t first = 1;
   return client.Discover(request, [&](const v1::DiscoverResponse& response) {
-    return printer.Print(
-        Render(response, PlaceOf(options, std::exchange(first, first + response.facts_size()))));
+    return printer.Print(Render(
+        request, response, PlaceOf(options, std::exchange(first, first + response.facts_size()))));
   });
 }
 

@@ -20,6 +20,7 @@ struct Options {
   ReadOptions read;
   v1::PredictRequest query;  // Without its labels.
   std::string candidates_file;
+  std::string facts_file;
   v1::Kind kind = v1::KIND_ENTITY;
   float min_confidence = 0;
   LoadPlan load;
@@ -27,6 +28,7 @@ struct Options {
 
 absl::Status RunPredict(const Client& client, const Options& options);
 absl::Status RunScore(const Client& client, const Options& options);
+absl::Status RunExplain(const Client& client, const Options& options);
 absl::Status RunDiscover(const Client& client, const Options& options);
 absl::Status RunSimilar(const Client& client, const Options& options);
 absl::Status RunLookup(const Client& client, const Options& options);

@@ -108,6 +108,9 @@ class Command {
   }
 
   Command& Searches() {
+    flags_.add_flag_callback(
+        "--explain", [&query = query_] { query.set_explain(2); },
+        "Give each answer's two strongest reasons");
     Switch("--exclude-linked", &v1::PredictRequest::set_exclude_linked,
            "Leave out pairs that any known fact links");
     return OneOf<v1::Search>(
@@ -122,6 +125,8 @@ class Command {
     Count("How many answers; 10 unless told").Type().Searches();
     Switch("--include-known", &v1::PredictRequest::set_include_known,
            "Keep facts that the model was given");
+    Switch("--rerank", &v1::PredictRequest::set_rerank,
+           "Order the best answers by paths of known facts too");
     Switch("--seen-only", &v1::PredictRequest::set_seen_only,
            "Only entities already seen on that side of the relation");
     Switch("--omit-confidence", &v1::PredictRequest::set_omit_confidence,
@@ -181,13 +186,21 @@ class Command {
 
 void AddCommands(CLI::App& app, Invocation& call) {
   Options& options = call.options;
-  Command(app, "predict", "The best heads, tails or relations", RunPredict, call)
-      .Triples("A label, or '?' for the one to predict",
-               "Queries, as a file of triples with ? or nothing for one part")
-      .Queries()
-      .flags()
-      .add_option("--candidates", options.candidates_file, "Only these answers, one a line")
+  CLI::App& predict =
+      Command(app, "predict", "The best heads, tails or relations", RunPredict, call)
+          .Triples("A label, or '?' for the one to predict",
+                   "Queries, as a file of triples with ? or nothing for one part")
+          .Queries()
+          .flags();
+  predict.add_option("--candidates", options.candidates_file, "Only these answers, one a line")
       ->type_name("FILE");
+  predict
+      .add_option("--facts", options.facts_file,
+                  "Triples that describe an entity which the model lacks")
+      ->type_name("FILE");
+  Command(app, "explain", "The paths of known facts that support a triple", RunExplain, call)
+      .Triples("", "Triples")
+      .Count("How many; 3 unless told");
   Command(app, "score", "How plausible a triple is", RunScore, call).Triples("", "Triples");
   Command(app, "discover", "The most confident missing facts", RunDiscover, call)
       .Labels("RELATION", "All unless told")

@@ -12,6 +12,9 @@ namespace kgserve {
 namespace {
 
 using Links = google::protobuf::RepeatedPtrField<v1::Link>;
+using Reasons = google::protobuf::RepeatedPtrField<v1::Reason>;
+
+constexpr const char* kNoEvidence = "no path of known facts supports it";
 
 Output Of(const Table& table, Style style, std::string_view title = "") {
   if (style == Style::kCsv) return {table.CsvHeader(), table.CsvRows()};
@@ -38,14 +41,54 @@ std::optional<float> ConfidenceOf(const Message& message) {
   return message.has_confidence() ? std::optional(message.confidence()) : std::nullopt;
 }
 
-std::string AsText(const v1::PredictResponse& response) {
+// As "Lima -capital-> Peru <-city_in- Cusco", in display names.
+std::string PathOf(const v1::Reason& reason) {
+  std::string text;
+  for (const v1::Reason::Step& step : reason.steps()) {
+    const auto shown = [&](auto part) {
+      return (step.names().*part)().empty() ? (step.fact().*part)() : (step.names().*part)();
+    };
+    const auto [from, to] = step.reversed() ? std::pair(&v1::Triple::tail, &v1::Triple::head)
+                                            : std::pair(&v1::Triple::head, &v1::Triple::tail);
+    text +=
+        fmt::format("{} {}-{}-{} {}", text.empty() ? shown(from) : "", step.reversed() ? "<" : "",
+                    shown(&v1::Triple::relation), step.reversed() ? "" : ">", shown(to));
+  }
+  return text;
+}
+
+std::vector<std::string> LinesOf(const Reasons& reasons) {
+  std::vector<std::string> lines;
+  for (const v1::Reason& reason : reasons)
+    lines.push_back(fmt::format("{}  ({:.2f}: right {} of {} times)", PathOf(reason),
+                                reason.confidence(), reason.support(), reason.tested()));
+  if (lines.empty()) lines.emplace_back(kNoEvidence);
+  return lines;
+}
+
+// As lines under a row of text, or as a last cell of CSV.
+void AddReasons(const Reasons& reasons, Style style, Table& table) {
+  const std::vector<std::string> lines = LinesOf(reasons);
+  if (style == Style::kCsv)
+    return static_cast<void>(table.Text(fmt::format("{}", fmt::join(lines, "; "))));
+  for (const std::string& line : lines) table.Remark(line);
+}
+
+std::vector<std::string> WithReasons(std::vector<std::string> columns, bool wanted) {
+  if (wanted) columns.emplace_back("reasons");
+  return columns;
+}
+
+std::string AsText(const v1::PredictRequest& query, const v1::PredictResponse& response) {
   Table table({"#rank", "#score", "#confidence", "answer", "already linked by"});
   for (int rank = 0; const v1::Prediction& answer : response.predictions()) {
     table.Count(++rank).Number(answer.score(), 4).Number(ConfidenceOf(answer), 2);
     table.Text(Named(answer.label(), answer.name()) + (answer.known() ? "  (known)" : ""));
     table.Text(Joined(answer.links()));
+    if (query.explain() > 0) AddReasons(answer.reasons(), Style::kText, table);
   }
-  return table.AsText() + (response.exact() ? "" : "(approximate)\n");
+  return table.AsText() + (response.exact() ? "" : "(approximate)\n") +
+         (query.rerank() && !response.reranked() ? "(not re-ranked)\n" : "");
 }
 
 // A query with no answer has one row all the same.
@@ -67,18 +110,21 @@ void AddRows(const v1::PredictRequest& query, const v1::BatchPredictResponse::Re
         .Text(Joined(answer.links()))
         .Text(YesOrNo(result.response().exact()))
         .Text("");
+    if (query.explain() > 0) AddReasons(answer.reasons(), Style::kCsv, table);
   }
   if (result.response().predictions_size() > 0) return;
   begin_row("").Text("").Text("").Text("").Text("").Text("").Text("").Text("").Text(
       result.error().message());
+  if (query.explain() > 0) table.Text("");
 }
 
 }  // namespace
 
 Output Render(const v1::BatchPredictRequest& request, const v1::BatchPredictResponse& response,
               Place place) {
-  Table table({"#query", "head", "relation", "tail", "name", "#rank", "#score", "#confidence",
-               "known", "links", "exact", "error"});
+  Table table(WithReasons({"#query", "head", "relation", "tail", "name", "#rank", "#score",
+                           "#confidence", "known", "links", "exact", "error"},
+                          request.requests(0).explain() > 0));
   Output output;
   for (int i = 0; i < response.results_size(); ++i) {
     const v1::PredictRequest& query = request.requests(i);
@@ -89,7 +135,7 @@ Output Render(const v1::BatchPredictRequest& request, const v1::BatchPredictResp
     } else if (place.style == Style::kJson) {
       output.body += result.has_error() ? AsJson(result) : AsJson(result.response());
     } else if (place.alone) {
-      output.body += AsText(result.response());
+      output.body += AsText(query, result.response());
     } else {
       const auto shown = [](const std::string& part) {
         return part.empty() ? "?" : Printable(part);
@@ -97,7 +143,7 @@ Output Render(const v1::BatchPredictRequest& request, const v1::BatchPredictResp
       output.body += fmt::format("({}, {}, {})\n{}\n", shown(query.head()), shown(query.relation()),
                                  shown(query.tail()),
                                  result.has_error() ? Printable(result.error().message()) + "\n"
-                                                    : AsText(result.response()));
+                                                    : AsText(query, result.response()));
     }
   }
   if (place.style != Style::kCsv) return output;
@@ -196,11 +242,52 @@ Output Render(const v1::GetEmbeddingsRequest& /*request*/,
   return Of(table, place.style);
 }
 
-Output Render(const v1::DiscoverResponse& response, Place place) {
+Output Render(const v1::ExplainRequest& request,
+              const absl::StatusOr<v1::ExplainResponse>& response, Place place) {
+  const int64_t failures = response.ok() ? 0 : 1;
+  if (place.style == Style::kJson)
+    return {"", response.ok() ? AsJson(*response) : AsJson(response.status()), failures};
+  const v1::Triple& triple = request.triple();
+  const bool csv = place.style == Style::kCsv;
+  Table table({"head", "relation", "tail", "#confidence", "#support", "#tested", "path", "error"});
+  const auto begin_row = [&]() -> Table& {
+    for (const std::string* part : {&triple.head(), &triple.relation(), &triple.tail()})
+      table.Text(csv ? *part : "");
+    return table;
+  };
+  for (const v1::ExplainResponse found = response.value_or(v1::ExplainResponse());
+       const v1::Reason& reason : found.reasons())
+    begin_row()
+        .Number(reason.confidence(), 2)
+        .Count(reason.support())
+        .Count(reason.tested())
+        .Text(PathOf(reason))
+        .Text("");
+  if (!response.ok() || response->reasons().empty())
+    begin_row()
+        .Text("")
+        .Text("")
+        .Text("")
+        .Text(response.ok() ? kNoEvidence : "")
+        .Text(MessageOf(response.status()));
+  Output output = Of(
+      table, place.style,
+      place.alone ? ""
+                  : fmt::format("({}, {}, {})", triple.head(), triple.relation(), triple.tail()));
+  if (!csv && place.alone && response.ok() && response->known())
+    output.body += "(it is a known fact itself)\n";
+  output.failures = failures;
+  return output;
+}
+
+Output Render(const v1::DiscoverRequest& request, const v1::DiscoverResponse& response,
+              Place place) {
   if (place.style == Style::kJson) return {.body = AsJson(response)};
   const bool csv = place.style == Style::kCsv;
-  Table table({"#rank", "#confidence", "head", "relation", "tail", "head_name", "relation_name",
-               "tail_name", "#score", csv ? "links" : "already linked by"});
+  Table table(
+      WithReasons({"#rank", "#confidence", "head", "relation", "tail", "head_name", "relation_name",
+                   "tail_name", "#score", csv ? "links" : "already linked by"},
+                  csv && request.explain() > 0));
   for (int64_t rank = place.first; const v1::DiscoverResponse::Fact& fact : response.facts()) {
     const v1::Triple& labels = fact.triple();
     const v1::Triple& names = fact.names();
@@ -215,6 +302,7 @@ Output Render(const v1::DiscoverResponse& response, Place place) {
       table.Text("").Text("").Text("").Text("");
     }
     table.Text(Joined(fact.links()));
+    if (request.explain() > 0) AddReasons(fact.reasons(), place.style, table);
   }
   return Of(table, place.style);
 }

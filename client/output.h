@@ -37,7 +37,10 @@ Output Render(const v1::SimilarRequest& request,
 Output Render(const v1::LookupRequest& request, const v1::LookupResponse& response, Place place);
 Output Render(const v1::GetEmbeddingsRequest& request, const v1::GetEmbeddingsResponse& response,
               Place place);
-Output Render(const v1::DiscoverResponse& response, Place place);
+Output Render(const v1::ExplainRequest& request,
+              const absl::StatusOr<v1::ExplainResponse>& response, Place place);
+Output Render(const v1::DiscoverRequest& request, const v1::DiscoverResponse& response,
+              Place place);
 Output Render(const v1::ListModelsResponse& response, Style style);
 Output Render(const LoadReport& report, Style style);
 

@@ -42,6 +42,10 @@ Table& Table::Number(std::optional<float> number, int decimals) {
   return *this;
 }
 
+void Table::Remark(std::string_view text) {
+  remarks_[cells_.size()] += "        " + Printable(text) + "\n";
+}
+
 std::string Table::AsText() const {
   const size_t count = columns_.size();
   std::vector<std::string> texts;
@@ -63,6 +67,8 @@ std::string Table::AsText() const {
       out += (Numeric(column) ? padding + texts[i] : texts[i] + padding) + "  ";
     }
     if (column + 1 == count) out.erase(out.find_last_not_of(' ') + 1) += '\n';
+    if (const auto remark = remarks_.find(i + 1 - count); remark != remarks_.end())
+      out += remark->second;
   }
   return out;
 }

@@ -1,6 +1,7 @@
 #ifndef KGSERVE_CLIENT_TABLE_H_
 #define KGSERVE_CLIENT_TABLE_H_
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,6 +20,9 @@ class Table {
   Table& Text(std::string_view text);
   Table& Count(int64_t count);
   Table& Number(std::optional<float> number, int decimals);
+
+  // A line under the row that was just filled, which only text shows.
+  void Remark(std::string_view text);
 
   // Aligned, under a header, and without the columns that are empty.
   std::string AsText() const;
@@ -39,6 +43,7 @@ class Table {
 
   std::vector<std::string> columns_;
   std::vector<Cell> cells_;
+  std::map<size_t, std::string> remarks_;  // By the number of cells before them.
 };
 
 }  // namespace kgserve

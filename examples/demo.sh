@@ -24,8 +24,8 @@ echo "listening on $address"
 
 printf '\n== Asking for facts that the graph leaves out\n'
 ask() {
-  printf '\n$ kgctl predict %s -k 3\n' "${*//\?/\'?\'}"
-  "$bin/kgctl" predict "$@" -k 3 --server "$address"
+  printf '\n$ kgctl predict %s -k 2 --rerank --explain\n' "${*//\?/\'?\'}"
+  "$bin/kgctl" predict "$@" -k 2 --rerank --explain --server "$address"
 }
 ask Uruguay language '?'
 ask Netherlands currency '?'
@@ -41,5 +41,5 @@ cat <<END
 
   $bin/kgtrain fit facts.csv --out facts.kge
   $bin/kgserve facts.kge &
-  $bin/kgctl predict HEAD RELATION '?'
+  $bin/kgctl predict HEAD RELATION '?' --rerank --explain
 END

@@ -1,4 +1,4 @@
-// The calls that look around a model: Similar, GetEmbeddings, Lookup and ListModels.
+// The calls that look around a model: Explain, Similar, GetEmbeddings, Lookup and ListModels.
 
 #include "core/base/status.h"
 #include "core/base/text.h"
@@ -8,6 +8,7 @@
 namespace kgserve {
 namespace {
 
+constexpr int kDefaultReasons = 3;
 constexpr double kValuesInAQuery = 10'000;
 
 void Describe(const Index& index, const Vocabulary& relations, v1::IndexInfo& info) {
@@ -48,6 +49,20 @@ absl::StatusOr<const Matrix*> TableFor(const Predictor& predictor,
   KG_RETURN_IF_ERROR(CheckLimit("the number of values",
                                 int64_t{request.labels_size()} * table.cols(), kMaxValues));
   return &table;
+}
+
+absl::Status Handle(const ModelSet& models, const v1::ExplainRequest& request,
+                    v1::ExplainResponse& response) {
+  KG_ASSIGN_OR_RETURN(const int limit,
+                      CountOf("limit", request.limit(), kDefaultReasons, kMaxReasons));
+  KG_ASSIGN_OR_RETURN(const auto predictor, models.Find(request.model()));
+  const v1::Triple& triple = request.triple();
+  KG_ASSIGN_OR_RETURN(const Predictor::Explanation explanation,
+                      predictor->Explain({triple.head(), triple.relation(), triple.tail()}, limit));
+  AddReasons(explanation.reasons, *predictor, *response.mutable_reasons());
+  response.set_known(explanation.known);
+  response.set_model_version(predictor->file().version);
+  return absl::OkStatus();
 }
 
 absl::Status Handle(const ModelSet& models, const v1::SimilarRequest& request,
@@ -116,6 +131,8 @@ absl::Status Handle(const ModelSet& models, const v1::ListModelsRequest& /*reque
     info.set_calibrated(file.calibration.plausibility.rows() > 0);
     info.set_types(file.labels.types.size());
     if (file.index) Describe(*file.index, file.labels.relations, *info.mutable_index());
+    info.set_rules(static_cast<int>(file.evidence.rules.size()));
+    info.set_reranks(file.evidence.ranker.has_value());
     info.set_written_at(served.written_at);
     info.set_loaded_at(served.loaded_at);
   }
@@ -135,6 +152,10 @@ Work InOneStep(Models models, const auto& request, auto& response) {
 }
 
 }  // namespace
+
+absl::StatusOr<Demand> Weigh(const ModelSet& /*models*/, const v1::ExplainRequest& /*request*/) {
+  return Demand{kQueriesInAnExplanation, kMaxReasons * kReasonBytes};
+}
 
 absl::StatusOr<Demand> Weigh(const ModelSet& /*models*/, const v1::SimilarRequest& request) {
   KG_ASSIGN_OR_RETURN(const int k, CountOf("k", request.k(), kDefaultK, kMaxK));
@@ -158,6 +179,10 @@ absl::StatusOr<Demand> Weigh(const ModelSet& /*models*/, const v1::LookupRequest
 
 absl::StatusOr<Demand> Weigh(const ModelSet& /*models*/, const v1::ListModelsRequest& /*request*/) {
   return Demand();
+}
+
+Work Begin(Models models, const v1::ExplainRequest& request, v1::ExplainResponse& response) {
+  return InOneStep(std::move(models), request, response);
 }
 
 Work Begin(Models models, const v1::SimilarRequest& request, v1::SimilarResponse& response) {

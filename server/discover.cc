@@ -12,13 +12,7 @@ namespace {
 
 constexpr int kDefaultLimit = 100;
 constexpr size_t kFactsPerMessage = 1000;
-
-template <typename Text>
-void SetTriple(const Triple& triple, const Text& text, v1::Triple& message) {
-  message.set_head(std::string(text(Kind::kEntity, triple.head)));
-  message.set_relation(std::string(text(Kind::kRelation, triple.relation)));
-  message.set_tail(std::string(text(Kind::kEntity, triple.tail)));
-}
+constexpr size_t kExplainedPerMessage = 100;
 
 absl::StatusOr<int> LimitOf(const v1::DiscoverRequest& request) {
   return CountOf("limit", request.limit(),
@@ -45,6 +39,7 @@ class DiscoverCall {
   std::shared_ptr<const Predictor> predictor_;
   std::optional<Discovery> discovery_;
   StepSize step_size_;
+  int explain_ = 0;
   size_t sent_ = 0;
 };
 
@@ -53,6 +48,7 @@ absl::Status DiscoverCall::Start(const ModelSet& models, const v1::DiscoverReque
                                 .min_confidence = request.min_confidence(),
                                 .exclude_linked = request.exclude_linked()};
   KG_ASSIGN_OR_RETURN(options.limit, LimitOf(request));
+  KG_ASSIGN_OR_RETURN(explain_, CountOf("explain", request.explain(), 0, kMaxReasons));
   KG_ASSIGN_OR_RETURN(options.search, SearchOf(request.search()));
   if (!(options.min_confidence >= 0 && options.min_confidence <= 1))
     return InvalidArgument("min_confidence must be from 0 to 1");
@@ -77,23 +73,24 @@ absl::Status DiscoverCall::Start(const ModelSet& models, const v1::DiscoverReque
 
 bool DiscoverCall::Fill(v1::DiscoverResponse& response) {
   const std::span<const Discovery::Fact> facts = discovery_->facts();
+  const size_t per_message = explain_ > 0 ? kExplainedPerMessage : kFactsPerMessage;
   if (sent_ > 0 && sent_ >= facts.size()) return false;
   response.set_model_version(predictor_->file().version);
   response.set_exact(discovery_->exact());
-  const Directory& directory = predictor_->directory();
   for (const Discovery::Fact& fact :
-       facts.subspan(sent_, std::min(kFactsPerMessage, facts.size() - sent_))) {
+       facts.subspan(sent_, std::min(per_message, facts.size() - sent_))) {
     v1::DiscoverResponse::Fact& message = *response.add_facts();
-    SetTriple(fact.triple, std::bind_front(&Directory::Label, &directory),
-              *message.mutable_triple());
-    SetTriple(fact.triple, std::bind_front(&Directory::Name, &directory), *message.mutable_names());
+    SetTriple(fact.triple, *predictor_, *message.mutable_triple(), *message.mutable_names());
+    if (explain_ > 0)
+      AddReasons(predictor_->ReasonsFor(fact.triple, explain_), *predictor_,
+                 *message.mutable_reasons());
     message.set_score(fact.score);
     if (const std::optional<float> confidence = discovery_->Confidence(fact))
       message.set_confidence(*confidence);
     AddLinks(predictor_->known().Links(fact.triple.head, fact.triple.tail), *predictor_,
              *message.mutable_links());
   }
-  sent_ += kFactsPerMessage;
+  sent_ += per_message;
   return true;
 }
 

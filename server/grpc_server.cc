@@ -108,11 +108,11 @@ class StreamCaller : public GrpcCaller {
 
 // Methods that take bytes, so that nothing is parsed before it is checked.
 using Api = v1::LinkPrediction;
-using RawApi = Api::WithRawCallbackMethod_Predict<
-    Api::WithRawCallbackMethod_BatchPredict<Api::WithRawCallbackMethod_Score<
-        Api::WithRawCallbackMethod_Discover<Api::WithRawCallbackMethod_Similar<
-            Api::WithRawCallbackMethod_GetEmbeddings<Api::WithRawCallbackMethod_Lookup<
-                Api::WithRawCallbackMethod_ListModels<Api::Service>>>>>>>>;
+using RawApi = Api::WithRawCallbackMethod_Predict<Api::WithRawCallbackMethod_BatchPredict<
+    Api::WithRawCallbackMethod_Score<Api::WithRawCallbackMethod_Discover<
+        Api::WithRawCallbackMethod_Similar<Api::WithRawCallbackMethod_GetEmbeddings<
+            Api::WithRawCallbackMethod_Lookup<Api::WithRawCallbackMethod_ListModels<
+                Api::WithRawCallbackMethod_Explain<Api::Service>>>>>>>>>;
 
 #define KG_UNARY(name)                                                        \
   grpc::ServerUnaryReactor* name(Context* context, const ByteBuffer* request, \
@@ -130,6 +130,7 @@ class Adapter : public RawApi {
   KG_UNARY(Predict)
   KG_UNARY(BatchPredict)
   KG_UNARY(Score)
+  KG_UNARY(Explain)
   KG_UNARY(Similar)
   KG_UNARY(GetEmbeddings)
   KG_UNARY(Lookup)

@@ -79,7 +79,9 @@ absl::Status Method::Parse(std::string_view bytes, Message& message) const {
     for (const auto& [field, count] : counts) {
       KG_RETURN_IF_ERROR(
           CheckLimit("the number of " + field->name(), count,
-                     field->name() == "candidates" ? kMaxCandidates : kMaxBatchItems));
+                     field->name() == "candidates"
+                         ? kMaxCandidates
+                         : (field->name() == "facts" ? kMaxBatchAnswers : kMaxBatchItems)));
     }
   }
   if (message.ParseFromArray(bytes.data(), size)) return absl::OkStatus();
@@ -92,6 +94,7 @@ std::span<const Method> Methods() {
       Describe<v1::BatchPredictRequest, v1::BatchPredictResponse>("BatchPredict"),
       Describe<v1::ScoreRequest, v1::ScoreResponse>("Score"),
       Describe<v1::DiscoverRequest, v1::DiscoverResponse>("Discover", true),
+      Describe<v1::ExplainRequest, v1::ExplainResponse>("Explain"),
       Describe<v1::SimilarRequest, v1::SimilarResponse>("Similar"),
       Describe<v1::GetEmbeddingsRequest, v1::GetEmbeddingsResponse>("GetEmbeddings"),
       Describe<v1::LookupRequest, v1::LookupResponse>("Lookup"),

@@ -12,8 +12,10 @@
 namespace kgserve {
 namespace {
 
-// The work of scoring a whole triple, in plain queries.
+// In plain queries: the work of scoring a whole triple, of re-ranking, and of fitting an entity.
 constexpr double kTripleWork = 1.0 / 8;
+constexpr double kRerankWork = 6;
+constexpr double kNewcomerWork = 30;
 
 int KOf(const v1::PredictRequest& request) { return request.k() == 0 ? kDefaultK : request.k(); }
 
@@ -21,6 +23,10 @@ absl::Status Check(const v1::PredictRequest& request) {
   KG_RETURN_IF_ERROR(CountOf("k", request.k(), kDefaultK, kMaxK).status());
   if (!(request.effort() >= 0 && request.effort() <= kMaxEffort))
     return InvalidArgument("effort is {}, and must be from 0 to {}", request.effort(), kMaxEffort);
+  KG_RETURN_IF_ERROR(CountOf("explain", request.explain(), 0, kMaxReasons).status());
+  if (request.explain() > 0)
+    KG_RETURN_IF_ERROR(CheckLimit("with explain, k", request.k(), kMaxExplained));
+  KG_RETURN_IF_ERROR(CheckLimit("the number of facts", request.facts_size(), kMaxDescribingFacts));
   return SearchOf(request.search()).status();
 }
 
@@ -39,12 +45,17 @@ void PredictWith(const Predictor& predictor, Directory::Resolver& resolver,
                         .exclude_linked = request.exclude_linked(),
                         .search = *SearchOf(request.search()),
                         .effort = request.effort() == 0 ? 1 : request.effort(),
-                        .confidence = !request.omit_confidence()});
+                        .confidence = !request.omit_confidence(),
+                        .rerank = request.rerank(),
+                        .explain = request.explain()});
+    for (const v1::Triple& fact : request.facts())
+      requests.back().facts.push_back({fact.head(), fact.relation(), fact.tail()});
   }
   const auto results = predictor.Predict(requests, &resolver);
   for (size_t i = 0; i < calls.size(); ++i) {
     calls[i]->status = results[i].status();
     if (!results[i].ok()) continue;
+    const auto& [head, relation, tail] = requests[i].pattern;
     v1::PredictResponse& response = *calls[i]->response;
     response.mutable_predictions()->Reserve(static_cast<int>(results[i]->best.size()));
     for (const Predictor::Answer& answer : results[i]->best) {
@@ -55,9 +66,12 @@ void PredictWith(const Predictor& predictor, Directory::Resolver& resolver,
       prediction.set_known(answer.known);
       if (answer.confidence) prediction.set_confidence(*answer.confidence);
       AddLinks(answer.links, predictor, *prediction.mutable_links());
+      AddReasons(answer.reasons, predictor, *prediction.mutable_reasons(),
+                 head.empty() ? tail : head);
     }
     response.set_model_version(predictor.file().version);
     response.set_exact(results[i]->exact);
+    response.set_reranked(results[i]->reranked);
   }
 }
 
@@ -110,6 +124,12 @@ absl::StatusOr<Demand> Weigh(const ModelSet& models, const v1::PredictRequest& r
   KG_RETURN_IF_ERROR(Check(request));
   Demand demand = DemandOfList(KOf(request));
   demand.queries += request.candidates_size() / kAnswersInAQuery;
+  demand.queries +=
+      (request.rerank() ? kRerankWork : 0) + (request.facts().empty() ? 0 : kNewcomerWork);
+  if (request.explain() > 0) {
+    demand.queries += kQueriesInAnExplanation * KOf(request);
+    demand.bytes += kReasonBytes * request.explain() * KOf(request);
+  }
   if (request.relation().empty()) {
     KG_ASSIGN_OR_RETURN(const auto predictor, models.Find(request.model()));
     demand.queries += kTripleWork * predictor->known().relations();
@@ -134,9 +154,10 @@ absl::StatusOr<Demand> Weigh(const ModelSet& models, const v1::BatchPredictReque
     const absl::StatusOr<Demand> demand = Weigh(models, item);
     total.queries += demand.value_or(Demand()).queries;
     total.bytes += demand.value_or(Demand()).bytes;
-    answers += demand.ok() ? KOf(item) : 0;
+    answers += demand.ok() ? demand->bytes / kAnswerBytes : 0;
   }
-  KG_RETURN_IF_ERROR(CheckLimit("the sum of k over the batch", answers, kMaxBatchAnswers));
+  KG_RETURN_IF_ERROR(CheckLimit("the sum of k over the batch, with a reason counting as 8 answers,",
+                                answers, kMaxBatchAnswers));
   return total;
 }
 

@@ -11,6 +11,7 @@
 #include "trainer/index_cost.h"
 #include "trainer/job_files.h"
 #include "trainer/reliability.h"
+#include "trainer/reranking.h"
 
 namespace kgserve {
 namespace {
@@ -134,13 +135,23 @@ absl::StatusOr<Sitting> Sitting::Prepare(const Exam& exam, ModelFile file, Threa
                  std::move(truth),      std::make_unique<Predictor>(std::move(file), pool)};
 }
 
-Assessment Assess(const Exam& exam, const Sitting& sitting, bool details) {
+Assessment Assess(const Exam& exam, const Sitting& sitting, bool details, ThreadPool& pool) {
   const Predictor& predictor = *sitting.predictor;
   const std::vector<Triple>& triples = sitting.triples;
   Ranks ranks = RanksOf(predictor.scorer(), triples, sitting.truth);
   const Evaluation exact = Evaluate(ranks, triples);
   Assessment report;
-  if (exam.search == Search::kExact) {
+  if (const Evidence& evidence = predictor.file().evidence; exam.rerank) {
+    if (evidence.ranker)
+      ranks = RerankedRanks(predictor.scorer(), RuleBook(evidence.rules, sitting.train),
+                            *evidence.ranker, triples, sitting.truth, pool);
+    AddRanking(Evaluate(ranks, triples), report);
+    report.json.update(
+        {{"reranked", evidence.ranker.has_value()}, {"plain_mrr", exact.overall.mrr}});
+    report.text += evidence.ranker
+                       ? fmt::format("\nWithout re-ranking, MRR is {:.4f}.\n", exact.overall.mrr)
+                       : "\nThe model has no ranker, so this is the embedding's order.\n";
+  } else if (exam.search == Search::kExact) {
     AddRanking(exact, report);
   } else {
     const IndexCost cost =
@@ -150,7 +161,8 @@ Assessment Assess(const Exam& exam, const Sitting& sitting, bool details) {
   }
   if (exam.negatives) AddClassification(Classify(predictor, triples, sitting.negatives), report);
   if (exam.candidates) AddCandidates(sitting, report);
-  if (const auto forecasts = exam.confidence ? CheckConfidence(predictor, triples) : std::nullopt)
+  if (const auto forecasts =
+          exam.confidence ? CheckConfidence(predictor, triples, exam.rerank) : std::nullopt)
     AddConfidence(*forecasts, report);
   if (details)
     report.json.update(BreakDown(triples, ranks,

@@ -24,6 +24,7 @@ struct Exam {
   std::optional<std::string> negatives;
   std::optional<std::string> candidates;
   bool confidence = false;
+  bool rerank = false;
   Search search = Search::kExact;
   int k = 10;
 };
@@ -47,7 +48,7 @@ struct Assessment {
 };
 
 // With `details`, the JSON has the breakdowns too.
-Assessment Assess(const Exam& exam, const Sitting& sitting, bool details);
+Assessment Assess(const Exam& exam, const Sitting& sitting, bool details, ThreadPool& pool);
 
 }  // namespace kgserve
 

@@ -12,6 +12,7 @@
 #include "trainer/holdout.h"
 #include "trainer/inherit.h"
 #include "trainer/json.h"
+#include "trainer/reranking.h"
 #include "trainer/streams.h"
 
 namespace kgserve {
@@ -126,8 +127,10 @@ class Fitter {
     const std::vector<Triple> shuffled = sample;
     sample.resize(std::min(std::ssize(sample), MostToValidate(train.entities())));
     const auto calibrate = [&](const Weights& weights) {
-      calibration_ = Calibrate(Scorer(*model_, settings_.spec.reciprocal, weights, around_.pool),
-                               {train, truth, shuffled, input_.negatives});
+      const Scorer scorer(*model_, settings_.spec.reciprocal, weights, around_.pool);
+      const CalibrationData data = {train, truth, shuffled, input_.negatives};
+      calibration_ = Calibrate(scorer, data);
+      if (settings_.evidence) evidence_ = FitEvidence(scorer, data, around_.pool);
     };
     const auto evaluate = [&](const Weights& weights, std::span<const Triple> triples) {
       return Evaluate(Scorer(*model_, settings_.spec.reciprocal, weights, around_.pool), triples,
@@ -204,19 +207,21 @@ class Fitter {
     if (input_.from) metrics["from_version"] = input_.from->version;
     std::vector<Triple> valid = input_.valid.value_or(std::vector<Triple>());
     std::erase_if(valid, [](const Triple& triple) { return triple.HasUnknown(); });
-    return {.file = {.spec = settings_.spec,
-                     .model = std::move(model_),
-                     .weights = std::move(run.weights),
-                     .labels = std::move(input_.graph.labels),
-                     .train = std::move(input_.graph.triples),
-                     .valid = std::move(valid),
-                     .calibration = std::move(calibration_),
-                     .settings = ToJson(settings_),
-                     .choices = nlohmann::json(input_.choices).dump(),
-                     .metrics = metrics.dump()},
-            .stop = run.stop,
-            .validation = run.validation,
-            .baseline = baseline};
+    FitResult result = {.file = {.spec = settings_.spec,
+                                 .model = std::move(model_),
+                                 .weights = std::move(run.weights),
+                                 .labels = std::move(input_.graph.labels),
+                                 .train = std::move(input_.graph.triples),
+                                 .valid = std::move(valid),
+                                 .calibration = std::move(calibration_),
+                                 .settings = ToJson(settings_),
+                                 .choices = nlohmann::json(input_.choices).dump()},
+                        .stop = run.stop,
+                        .validation = run.validation,
+                        .baseline = baseline};
+    if (evidence_) around_.progress.Note(std::move(*evidence_).MoveInto(result.file, metrics));
+    result.file.metrics = metrics.dump();
+    return result;
   }
 
   FitInput& input_;
@@ -228,6 +233,7 @@ class Fitter {
   std::unique_ptr<Model> model_;
   std::vector<Triple> validation_;
   Calibration calibration_;
+  std::optional<FittedEvidence> evidence_;
   std::vector<Triple> kept_;  // The graph, less a held-out slice.
 };
 

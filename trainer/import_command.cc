@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "trainer/calibrate.h"
 #include "trainer/commands.h"
+#include "trainer/reranking.h"
 
 namespace kgserve {
 namespace {
@@ -30,10 +29,13 @@ absl::StatusOr<std::vector<Triple>> ReadFacts(std::span<const std::string> paths
   return facts;
 }
 
-absl::Status AddValidation(const JobFiles& files, ModelFile& file, ThreadPool& pool,
-                           Progress& progress) {
+// Calibration and evidence, as far as the facts that were given allow.
+absl::Status Study(const JobFiles& files, ModelFile& file, Json& metrics, ThreadPool& pool,
+                   Progress& progress) {
   const Labels& labels = file.labels;
-  KG_ASSIGN_OR_RETURN(file.valid, ReadFacts({&*files.valid, 1}, files.read, labels, progress));
+  if (files.valid) {
+    KG_ASSIGN_OR_RETURN(file.valid, ReadFacts({&*files.valid, 1}, files.read, labels, progress));
+  }
   KG_ASSIGN_OR_RETURN(const std::vector<Triple> negatives, files.ReadNegatives(labels));
   const FactIndex train(labels.entities.size(), labels.relations.size(), {file.train}, pool);
   const FactIndex truth(labels.entities.size(), labels.relations.size(), {file.train, file.valid},
@@ -45,9 +47,11 @@ absl::Status AddValidation(const JobFiles& files, ModelFile& file, ThreadPool& p
                               WithCommas(seen)));
   std::vector<Triple> shuffled = file.valid;
   Rng(0).Shuffle(shuffled);
-  file.calibration = Calibrate(Scorer(*file.model, file.spec.reciprocal, file.weights, pool),
-                               {train, truth, shuffled, negatives});
-  progress.Note(Describe(file.calibration));
+  const Scorer scorer(*file.model, file.spec.reciprocal, file.weights, pool);
+  const CalibrationData data = {train, truth, shuffled, negatives};
+  file.calibration = Calibrate(scorer, data);
+  if (files.valid) progress.Note(Describe(file.calibration));
+  progress.Note(FitEvidence(scorer, data, pool).MoveInto(file, metrics));
   return absl::OkStatus();
 }
 
@@ -65,8 +69,9 @@ absl::Status ImportCommand::Run(ThreadPool& pool) const {
                             WithCommas(file.labels.relations.size())));
   KG_RETURN_IF_ERROR(ReadDescriptions(files.descriptions, files.read.encoding, file.labels));
   KG_ASSIGN_OR_RETURN(file.train, ReadFacts(files.train, files.read, file.labels, progress));
-  if (files.valid) KG_RETURN_IF_ERROR(AddValidation(files, file, pool, progress));
-  file.metrics = nlohmann::json({{"imported_from", source.layout}}).dump();
+  Json metrics = {{"imported_from", source.layout}};
+  if (!file.train.empty()) KG_RETURN_IF_ERROR(Study(files, file, metrics, pool, progress));
+  file.metrics = metrics.dump();
   KG_RETURN_IF_ERROR(IndexIfLarge(file, recall, pool, progress));
   KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, files.out));
   progress.Note(fmt::format("wrote {} (version {})", files.out, version));

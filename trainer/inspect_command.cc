@@ -72,6 +72,8 @@ Json Summary(const ModelFile& file) {
       {"named", file.labels.entity_names.size() + file.labels.relation_names.size() > 0},
       {"types", file.labels.types.size()},
       {"calibrated", file.calibration.plausibility.rows() > 0},
+      {"rules", file.evidence.rules.size()},
+      {"reranks", file.evidence.ranker.has_value()},
       {"version", file.version},
       {"format_version", kFormatVersion},
       {"metrics", Json::parse(file.metrics)},

@@ -132,6 +132,7 @@ void AddExam(CLI::App& command, Exam& exam) {
         {"--candidates", &exam.candidates, "Tails, one a line: also report AUC-PR over them"}}) {
     command.add_option(flag, *path, help)->type_name("FILE");
   }
+  command.add_flag("--rerank", exam.rerank, "Re-rank by paths of the training facts");
   AddReadFlags(command, exam.read);
 }
 
@@ -147,7 +148,8 @@ CLI::App* AddCommand(CLI::App& app, EvalCommand& eval) {
           ->add_option_function<std::string>(
               "--search", [&exam, modes](const std::string& mode) { exam.search = modes.at(mode); },
               "Rank through the index, to see what it costs")
-          ->check(CLI::IsMember(modes));
+          ->check(CLI::IsMember(modes))
+          ->excludes("--rerank");
   command->add_option("-k", exam.k, "How many answers the index is asked for")
       ->check(CLI::Range(1, 100'000))
       ->needs(search)

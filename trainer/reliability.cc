@@ -78,7 +78,7 @@ Classification Classify(const Predictor& predictor, std::span<const Triple> posi
 }
 
 std::optional<ConfidenceForecasts> CheckConfidence(const Predictor& predictor,
-                                                   std::span<const Triple> triples) {
+                                                   std::span<const Triple> triples, bool rerank) {
   const Labels& labels = predictor.file().labels;
   const std::set<Triple> truth(triples.begin(), triples.end());
   std::set<Triple> patterns;
@@ -91,7 +91,8 @@ std::optional<ConfidenceForecasts> CheckConfidence(const Predictor& predictor,
     requests.push_back(
         {.pattern = {labels.entities.packed().OrEmpty(head), labels.relations[relation],
                      labels.entities.packed().OrEmpty(tail)},
-         .search = Search::kExact});
+         .search = Search::kExact,
+         .rerank = rerank});
   }
   std::vector<Forecast> firsts;
   std::vector<Forecast> all;

@@ -55,7 +55,8 @@ struct ConfidenceForecasts {
 // Asks each distinct question of `triples`, from both sides. An answer comes true if it is among
 // them. Nothing if the model gives no confidence.
 std::optional<ConfidenceForecasts> CheckConfidence(const Predictor& predictor,
-                                                   std::span<const Triple> triples);
+                                                   std::span<const Triple> triples,
+                                                   bool rerank = false);
 
 }  // namespace kgserve
 

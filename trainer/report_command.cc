@@ -59,7 +59,7 @@ absl::Status ReportCommand::Run(ThreadPool& pool) const {
   thorough.confidence = loaded.calibration.tail.rows() + loaded.calibration.head.rows() > 0;
   KG_ASSIGN_OR_RETURN(const Sitting sitting, Sitting::Prepare(thorough, std::move(loaded), pool));
   const ModelFile& file = sitting.predictor->file();
-  data["test"] = Assess(thorough, sitting, true).json;
+  data["test"] = Assess(thorough, sitting, true, pool).json;
   data["recall"] = RecallCurve(sitting);
   data["phases"] = PhaseHistograms(file, sitting.train, pool);
   data["dimensions"] = DimensionsByType(file);

@@ -188,6 +188,9 @@ std::span<const SettingField> SettingFields() {
              "Keep a moving average of the weights over this many rounds; 0 for none"),
       Switch("bfloat16", &S::bfloat16, "Multiply in bf16 if the CPU is fast at it"),
 
+      Switch("evidence", &S::evidence,
+             "Mine rules and fit a ranker, for re-ranking and explanations"),
+
       Number("epochs", &S::epochs, 1, kMany, "Most passes over the triples"),
       Number("patience", &S::patience, 1, kMany, "Rounds without a gain in validation to stop at"),
       Number("max-time", &S::max_time, 0, 1e9F, "Seconds to train for at most; 0 for no limit"),

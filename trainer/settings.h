@@ -61,6 +61,8 @@ struct Settings {
   float averaging = 1;
   bool bfloat16 = true;
 
+  bool evidence = true;
+
   int epochs = 1000;
   int patience = 3;
   float max_time = 0;

@@ -1,6 +1,7 @@
 #ifndef KGSERVE_CORE_EVIDENCE_WALKER_H_
 #define KGSERVE_CORE_EVIDENCE_WALKER_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -30,7 +31,8 @@ void ForSomeOf(size_t size, size_t most, const auto& visit) {
   if (size <= most) {
     for (size_t i = 0; i < size; ++i) visit(i);
   } else {
-    for (size_t i = 0; i < most; ++i) visit(i * size / most);
+    const size_t stride = (size << 16) / std::max<size_t>(most, 1);  // In fixed point.
+    for (size_t i = 0; i < most; ++i) visit(i * stride >> 16);
   }
 }
 

@@ -61,11 +61,19 @@ FactIndex::Adjacency FactIndex::Gather(int entities,
 
 std::span<const int> FactIndex::Answers(const Question& question) const {
   const Adjacency& edges = Of(question.side);
+  // Both ends at once and with no branches, which a walk through the graph would mispredict.
   const int* relations = edges.relations.data();
-  const auto [first, last] =
-      std::equal_range(relations + edges.starts[question.anchor],
-                       relations + edges.starts[question.anchor + 1], question.relation);
-  return std::span(edges.answers).subspan(first - relations, last - first);
+  int64_t first = edges.starts[question.anchor];
+  int64_t last = first;
+  int64_t count = edges.starts[question.anchor + 1] - first;
+  if (count == 0) return {};
+  for (int64_t half = count / 2; half > 0; half = (count -= half) / 2) {
+    first += half & -int64_t{relations[first + half] < question.relation};
+    last += half & -int64_t{relations[last + half] <= question.relation};
+  }
+  first += int64_t{relations[first] < question.relation};
+  last += int64_t{relations[last] <= question.relation};
+  return std::span(edges.answers).subspan(first, last - first);
 }
 
 bool FactIndex::Contains(const Triple& triple) const {

@@ -38,6 +38,17 @@ absl::StatusOr<int> Directory::Resolver::Find(Kind kind, std::string_view role,
   return NotFound("unknown {} {}{}{}", role, Quoted(label), hint, hint.empty() ? "" : "?");
 }
 
+absl::StatusOr<Triple> Directory::Resolver::Find(const LabelledTriple& triple, bool partial) {
+  const auto find = [&](Kind kind, std::string_view role, std::string_view label) {
+    return partial && label.empty() ? kUnknown : Find(kind, role, label);
+  };
+  Triple ids = {};
+  KG_ASSIGN_OR_RETURN(ids.head, find(Kind::kEntity, "head", triple.head));
+  KG_ASSIGN_OR_RETURN(ids.relation, find(Kind::kRelation, "relation", triple.relation));
+  KG_ASSIGN_OR_RETURN(ids.tail, find(Kind::kEntity, "tail", triple.tail));
+  return ids;
+}
+
 Directory::Directory(const Labels& labels, const FactIndex& known)
     : labels_(labels),
       known_(known),

@@ -15,6 +15,12 @@ namespace kgserve {
 
 enum class Kind { kEntity, kRelation, kType };
 
+struct LabelledTriple {
+  std::string_view head;
+  std::string_view relation;
+  std::string_view tail;
+};
+
 // Gets from what users type to numbers, and from numbers to sets of entities. Its indexes are built
 // on first use, so a server that never needs one does not pay for it. Thread-safe.
 class Directory {
@@ -26,6 +32,8 @@ class Directory {
 
     // NOT_FOUND names the label by its `role`, and suggests near spellings.
     absl::StatusOr<int> Find(Kind kind, std::string_view role, std::string_view label);
+    // If it may be `partial`, an empty label gives kUnknown.
+    absl::StatusOr<Triple> Find(const LabelledTriple& triple, bool partial = false);
 
    private:
     const Directory& directory_;

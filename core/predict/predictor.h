@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/evidence/rule_book.h"
 #include "core/graph/fact_index.h"
 #include "core/predict/directory.h"
 #include "core/predict/scorer.h"
@@ -16,12 +17,6 @@
 #include "core/store/model_file.h"
 
 namespace kgserve {
-
-struct LabelledTriple {
-  std::string_view head;
-  std::string_view relation;
-  std::string_view tail;
-};
 
 // A loaded model: labels in, answers out. Thread-safe. The proto file says what each call means.
 //
@@ -42,6 +37,10 @@ class Predictor {
     Search search = Search::kAuto;
     float effort = 1;  // Multiplies the index's fitted effort.
     bool confidence = true;
+    bool rerank = false;
+    int explain = 0;  // Reasons for each answer.
+    // If any, the entity asked about is not in the model, and these say what it is.
+    std::vector<LabelledTriple> facts = {};
   };
   struct Answer {
     Triple triple;
@@ -51,10 +50,16 @@ class Predictor {
     bool known;
     std::optional<float> confidence = {};
     std::vector<Link> links = {};
+    std::vector<Reason> reasons = {};
   };
   struct Answers {
     std::vector<Answer> best;
     bool exact = true;
+    bool reranked = false;
+  };
+  struct Explanation {
+    bool known;
+    std::vector<Reason> reasons;
   };
   struct Verdict {
     float score;
@@ -79,6 +84,7 @@ class Predictor {
   const ModelFile& file() const { return file_; }
   const FactIndex& known() const { return known_; }
   const Directory& directory() const { return directory_; }
+  const RuleBook& rules() const { return rules_; }
   const Scorer& scorer() const { return scorer_; }
 
   // The parts of one call share a `resolver`, which is of directory().
@@ -86,17 +92,18 @@ class Predictor {
                                                Directory::Resolver* resolver = nullptr) const;
   std::vector<absl::StatusOr<Verdict>> Score(std::span<const LabelledTriple> triples,
                                              Directory::Resolver* resolver = nullptr) const;
+  absl::StatusOr<Explanation> Explain(const LabelledTriple& triple, int most) const;
+  std::vector<Reason> ReasonsFor(const Triple& triple, int most) const;
   // The k > 0 entities most like one, other than itself, and of `type` unless that is empty.
   absl::StatusOr<std::vector<Match>> Similar(std::string_view entity, int k,
                                              std::string_view type) const;
 
  private:
-  class Batch;
-
   ModelFile file_;
   ThreadPool& pool_;
   const FactIndex known_;
   const Directory directory_;
+  const RuleBook rules_;
   Scorer scorer_;
   const Lazy<Similarity> similarity_;
 };

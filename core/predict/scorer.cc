@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/kernels/rows.h"
+#include "core/kernels/score.h"
 
 namespace kgserve {
 namespace {
@@ -56,11 +57,11 @@ void Scorer::UseIndex(const Index& index) {
 
 std::vector<Ranking> Scorer::TopK(std::span<const TopKTask> tasks) const {
   std::vector<Ranking> results(tasks.size());
-  Encode(QuestionsOf(tasks), [&](std::span<const Query> queries, std::span<const int> indices) {
+  const auto search_for = [&](std::span<const Query> queries, std::span<const int> indices) {
     Errands<ExactSearch::TopKTask> scans;
     Errands<ApproximateSearch::Task> probes;
     for (size_t i = 0; i < queries.size(); ++i) {
-      const auto& [question, filter, k, search, scale] = tasks[indices[i]];
+      const auto& [question, filter, k, search, scale, row] = tasks[indices[i]];
       if (filter.only &&
           std::ssize(*filter.only) <= std::max(kFewCandidates, searched_.rows / kScanAdvantage)) {
         std::vector<Match>& matches = results[indices[i]].matches;
@@ -87,8 +88,67 @@ std::vector<Ranking> Scorer::TopK(std::span<const TopKTask> tasks) const {
     }
     std::vector<std::vector<Match>> found = search_.TopK(scans.tasks);
     for (size_t i = 0; i < found.size(); ++i) results[scans.owners[i]] = {std::move(found[i])};
-  });
+  };
+  std::vector<ConstRow> rows;
+  for (const TopKTask& task : tasks) rows.push_back(task.row);
+  Encode(QuestionsOf(tasks), search_for, rows);
   return results;
+}
+
+void Scorer::Score(const TopKTask& task, std::span<Match> matches) const {
+  Encode({&task.question, 1},
+         [&](std::span<const Query> queries, std::span<const int>) {
+           search_.Score(queries[0], matches);
+         },
+         {&task.row, 1});
+}
+
+std::vector<float> Scorer::ScoreInReverse(const TopKTask& task,
+                                          std::span<const Match> matches) const {
+  const auto& [anchor, relation, side] = task.question;
+  const DirectedRelation back = RelationOf({kUnknown, relation, Opposite(side)});
+  Run run = {0, 1, back.side, weights_.relations[back.row]};
+  Matrix own(1, weights_.entities.cols());
+  Convert(anchor == kUnknown ? task.row : weights_.entities[anchor], own[0]);
+  const Matrix answer = CandidatesFor(run, std::move(own));
+
+  // A few at a time, which stay in cache.
+  constexpr int kBlock = 16;
+  Matrix anchors(kBlock, weights_.entities.cols());
+  Matrix queries(kBlock, model_.layout().query_width);
+  std::vector<float> scores(matches.size());
+  for (int first = 0; first < std::ssize(matches); first += run.count) {
+    run.count = std::min(kBlock, static_cast<int>(matches.size()) - first);
+    for (int i = 0; i < run.count; ++i)
+      Convert(weights_.entities[matches[first + i].entity], anchors[i]);
+    EncodeRows(run.Of(anchors.view()), {&run, 1}, run.Of(queries.view()));
+    ScoreBlock(model_.layout().metric, run.Of(queries.view()), std::array{answer[0].data()},
+               Reshape(Row(scores).subspan(first, run.count), run.count));
+  }
+  return scores;
+}
+
+Matrix Scorer::CandidatesFor(const Run& run, std::span<const int> entities) const {
+  Matrix rows(static_cast<int>(entities.size()), weights_.entities.cols());
+  for (int i = 0; i < rows.rows(); ++i) Convert(weights_.entities[entities[i]], rows[i]);
+  return CandidatesFor(run, std::move(rows));
+}
+
+Matrix Scorer::CandidatesFor(const Run& run, Matrix rows) const {
+  if (model_.projection() == nullptr) return rows;
+  Matrix projected(rows.rows(), model_.layout().query_width);
+  model_.projection()->Project(run, rows.view(), projected.view());
+  return projected;
+}
+
+void Scorer::EncodeRows(ConstMatrixView anchors, std::span<const Run> runs,
+                        MatrixView queries) const {
+  thread_local Pass pass;  // Keeps its tape's memory from call to call.
+  pass.anchors = anchors;
+  pass.runs = runs;
+  pass.dense = weights_.dense[0];
+  pass.statistics = weights_.statistics[0];
+  model_.Encode(pass, queries);
 }
 
 std::vector<Standing> Scorer::Rank(std::span<const RankTask> tasks) const {
@@ -115,7 +175,8 @@ size_t Scorer::BiasCapacity() const {
   return std::max<size_t>(1, values / weights_.entities.rows() / (approximate_ ? 3 : 1));
 }
 
-void Scorer::Encode(std::span<const Question> questions, Consumer consume) const {
+void Scorer::Encode(std::span<const Question> questions, Consumer consume,
+                    std::span<const ConstRow> rows) const {
   // In relation order, so that an encoder does a relation's share of the work once.
   std::vector<int> order(questions.size());
   std::iota(order.begin(), order.end(), 0);
@@ -140,7 +201,7 @@ void Scorer::Encode(std::span<const Question> questions, Consumer consume) const
     const std::span<const int> chunk = rest.first(queries.size());
     vectors.Resize(static_cast<int>(chunk.size()), width);
     pool_.ParallelRanges(vectors.rows(), kSlice, [&](int first, int count) {
-      EncodeSlice(questions, chunk.subspan(first, count), vectors.view().Rows(first, count),
+      EncodeSlice(questions, rows, chunk.subspan(first, count), vectors.view().Rows(first, count),
                   std::span(queries).subspan(first, count));
     });
     consume(queries, chunk);
@@ -148,28 +209,25 @@ void Scorer::Encode(std::span<const Question> questions, Consumer consume) const
   }
 }
 
-void Scorer::EncodeSlice(std::span<const Question> questions, std::span<const int> indices,
-                         MatrixView vectors, std::span<Query> queries) const {
+void Scorer::EncodeSlice(std::span<const Question> questions, std::span<const ConstRow> rows,
+                         std::span<const int> indices, MatrixView vectors,
+                         std::span<Query> queries) const {
   Matrix anchors(vectors.rows, weights_.entities.cols());
   std::vector<Run> runs;
   for (int i = 0; i < vectors.rows; ++i) {
     const Question& question = questions[indices[i]];
     const DirectedRelation relation = RelationOf(question);
-    Convert(weights_.entities[question.anchor], anchors[i]);
+    Convert(question.anchor == kUnknown ? rows[indices[i]] : weights_.entities[question.anchor],
+            anchors[i]);
     ExtendRuns(weights_.relations[relation.row], relation.side, runs);
     queries[i].vector = vectors[i];
   }
-  thread_local Pass pass;  // Keeps its tape's memory from call to call.
-  pass.anchors = anchors.view();
-  pass.runs = runs;
-  pass.dense = weights_.dense[0];
-  pass.statistics = weights_.statistics[0];
   const Projection* projection = model_.projection();
-  if (projection == nullptr) return model_.Encode(pass, vectors);
+  if (projection == nullptr) return EncodeRows(anchors.view(), runs, vectors);
 
   // -‖q - P(e)‖² = 2 Pᵀ(q)·e - ‖P(e)‖² - ‖q‖²
   Matrix encoded(vectors.rows, model_.layout().query_width);
-  model_.Encode(pass, encoded.view());
+  EncodeRows(anchors.view(), runs, encoded.view());
   for (const Run& run : runs) projection->PullBack(run, run.Of(encoded.view()), run.Of(vectors));
   for (int i = 0; i < vectors.rows; ++i) {
     Affine(2, 0, vectors[i]);

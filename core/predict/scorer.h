@@ -38,7 +38,8 @@ class Scorer {
     Filter filter;
     int k;
     Search search = Search::kExact;
-    float effort = 1;  // Multiplies the index's fitted effort.
+    float effort = 1;   // Multiplies the index's fitted effort.
+    ConstRow row = {};  // Of an anchor that is kUnknown.
   };
   struct RankTask {
     Question question;
@@ -52,6 +53,8 @@ class Scorer {
   // Not thread-safe. `index` must outlive the scorer, and only its efforts and findings may change.
   void UseIndex(const Index& index);
 
+  const Model& model() const { return model_; }
+  const Weights& weights() const { return weights_; }
   const ExactSearch& exact() const { return search_; }
   // These two need an index.
   const ApproximateSearch& approximate() const { return *approximate_; }
@@ -61,16 +64,28 @@ class Scorer {
   std::vector<Ranking> TopK(std::span<const TopKTask> tasks) const;
   std::vector<Standing> Rank(std::span<const RankTask> tasks) const;
 
+  // Fills in the score of each match, as an answer to the task's question.
+  void Score(const TopKTask& task, std::span<Match> matches) const;
+  // For each match, the score of the task's anchor when the question is asked the other way.
+  std::vector<float> ScoreInReverse(const TopKTask& task, std::span<const Match> matches) const;
+
   // Takes some of the queries, and for each the index of the question that it encodes.
   using Consumer = absl::FunctionRef<void(std::span<const Query>, std::span<const int>)>;
-  // Shows `consume` each question's query once.
-  void Encode(std::span<const Question> questions, Consumer consume) const;
+  // Shows `consume` each question's query once. `rows` has that of each anchor that is kUnknown.
+  void Encode(std::span<const Question> questions, Consumer consume,
+              std::span<const ConstRow> rows = {}) const;
+
+  DirectedRelation RelationOf(const Question& question) const;
+  // Some entities as the model's metric takes them, which for most models is as they are.
+  Matrix CandidatesFor(const Run& run, std::span<const int> entities) const;
 
  private:
-  DirectedRelation RelationOf(const Question& question) const;
+  Matrix CandidatesFor(const Run& run, Matrix rows) const;
+  void EncodeRows(ConstMatrixView anchors, std::span<const Run> runs, MatrixView queries) const;
   size_t BiasCapacity() const;
-  void EncodeSlice(std::span<const Question> questions, std::span<const int> indices,
-                   MatrixView vectors, std::span<Query> queries) const;
+  void EncodeSlice(std::span<const Question> questions, std::span<const ConstRow> rows,
+                   std::span<const int> indices, MatrixView vectors,
+                   std::span<Query> queries) const;
   Buffer<float> ProjectedBias(DirectedRelation relation) const;
 
   const Model& model_;

@@ -19,7 +19,8 @@ struct Calibration {
   Matrix relation;      // Of a triple, as an answer to (head, ?, tail).
   Matrix tail;          // Of an answer to (head, relation, ?).
   Matrix head;
-  Matrix discovery;  // The same as `tail`, but for questions that may have no missing answer.
+  Matrix discovery;      // The same as `tail`, but for questions that may have no missing answer.
+  Matrix reranked = {};  // The same as `tail` and `head`, of the ranker's logits.
 
   bool operator==(const Calibration&) const = default;
 };
@@ -29,12 +30,13 @@ struct CalibrationPart {
   Matrix Calibration::*weights;
   int features;
 };
-inline constexpr std::array<CalibrationPart, 5> kCalibrationParts = {
+inline constexpr std::array<CalibrationPart, 6> kCalibrationParts = {
     {{"plausibility", &Calibration::plausibility, kTripleFeatures},
      {"relation", &Calibration::relation, kTripleFeatures},
      {"tail", &Calibration::tail, kAnswerFeatures},
      {"head", &Calibration::head, kAnswerFeatures},
-     {"discovery", &Calibration::discovery, kAnswerFeatures}}};
+     {"discovery", &Calibration::discovery, kAnswerFeatures},
+     {"reranked", &Calibration::reranked, kAnswerFeatures}}};
 
 }  // namespace kgserve
 

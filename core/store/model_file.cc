@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/models/registry.h"
+#include "core/store/evidence_tensors.h"
 #include "core/store/index_tensors.h"
 #include "core/store/tensor_file.h"
 
@@ -129,6 +130,7 @@ absl::Status ReadModel(const std::string& path, ThreadPool& pool, ModelFile& fil
   KG_ASSIGN_OR_RETURN(file.labels.relations, ReadLabels(reader, "relation_labels"));
   KG_RETURN_IF_ERROR(ReadDescriptions(reader, file.labels));
   KG_RETURN_IF_ERROR(ReadCalibration(reader, pool, file));
+  KG_ASSIGN_OR_RETURN(file.evidence, ReadEvidence(reader, file.labels.relations.size()));
   KG_RETURN_IF_ERROR(ReadFacts(reader, "facts.train", file.labels, file.train));
   KG_RETURN_IF_ERROR(ReadFacts(reader, "facts.valid", file.labels, file.valid));
 
@@ -186,6 +188,7 @@ absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& 
     if (weights.rows() > 0)
       tensors.push_back(TensorOf(fmt::format("calibration.{}", part.name), weights));
   }
+  AddEvidence(file.evidence, tensors);
   Metadata metadata = {{"format", kFormat},
                        {"format_version", std::to_string(kFormatVersion)},
                        {"model", nlohmann::json(file.spec).dump()},

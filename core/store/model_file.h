@@ -14,6 +14,7 @@
 #include "core/graph/vocabulary.h"
 #include "core/models/model.h"
 #include "core/store/calibration.h"
+#include "core/store/evidence.h"
 #include "core/store/index.h"
 
 namespace kgserve {
@@ -36,6 +37,7 @@ struct ModelFile {
   std::vector<Triple> train;
   std::vector<Triple> valid;  // Known facts that came from a validation file.
   Calibration calibration = {};
+  Evidence evidence = {};
   std::optional<Index> index = {};
   // JSON objects that record how the model was made. Serving does not interpret them.
   std::string settings = "{}";

@@ -129,6 +129,15 @@ function confidenceOf(answer) {
   return [element("span", { className: "bar" }, filled), answer.confidence.toFixed(2)];
 }
 
+// A path as a chain of entities, with an arrow for each fact.
+function drawingOf({ steps, confidence, support, tested }) {
+  const text = (step, part) => step.names[part] || step.fact[part];
+  const node = (step, first) => element("bdi", { className: "node" }, text(step, first === step.reversed ? "tail" : "head"));
+  const edge = (step) => element("bdi", { className: step.reversed ? "edge reversed" : "edge" }, text(step, "relation"));
+  const record = element("small", { title: `Such paths were right ${support} of ${tested} times` }, confidence.toFixed(2));
+  return element("div", { className: "path" }, node(steps[0], true), ...steps.flatMap((step) => [edge(step), node(step, false)]), record);
+}
+
 function rowOf(answer, i) {
   const links = answer.known ? [] : answer.links.map((link) => link.relation);
   const linked = links.length ? [element("small", {}, `already linked by ${links.join(", ")}`)] : [];
@@ -136,7 +145,7 @@ function rowOf(answer, i) {
     "tr",
     {},
     element("td", { className: "number" }, `${i + 1}`),
-    element("td", {}, ...named(answer), ...linked),
+    element("td", {}, ...named(answer), ...linked, ...(answer.known ? [] : answer.reasons.map(drawingOf))),
     element("td", {}, ...confidenceOf(answer)),
     element("td", { className: "number" }, answer.score.toFixed(3)),
   );
@@ -147,14 +156,16 @@ function showAnswers(response, message = "") {
   $("answers").hidden = !response;
   $("answers").tBodies[0].replaceChildren(...(response?.predictions ?? []).map(rowOf));
   $("source").textContent = response
-    ? `${response.exact ? "Exact" : "Approximate"} search of version ${response.model_version}`
+    ? `${response.exact ? "Exact" : "Approximate"} search of version ${response.model_version}${response.reranked ? ", re-ranked" : ""}`
     : "";
 }
 
 function predict() {
   const ask = async () => {
     const [head, relation, tail] = await Promise.all(parts.map((part) => part.label()));
-    return call("Predict", { model: $("model").value, head, relation, tail, include_known: $("known").checked });
+    const rerank = $("rerank").checked;
+    const options = { include_known: $("known").checked, rerank, explain: rerank ? 2 : 0 };
+    return call("Predict", { model: $("model").value, head, relation, tail, ...options });
   };
   parts.forEach((part) => part.close());
   updateAnswers(ask(), showAnswers, (error) => showAnswers(null, error.message));
@@ -180,5 +191,5 @@ for (const [form, act] of [["query", predict], ["sign-in", listModels]]) {
     act();
   });
 }
-$("known").addEventListener("change", () => $("answers").hidden || predict());
+for (const box of ["known", "rerank"]) $(box).addEventListener("change", () => $("answers").hidden || predict());
 listModels();

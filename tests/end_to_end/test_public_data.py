@@ -7,6 +7,7 @@ import pytest
 
 from conftest import model_names, run, run_json
 
+PLAIN = "--evidence", "false"
 DATA = os.environ.get("KGSERVE_DATA")
 pytestmark = pytest.mark.skipif(not DATA, reason="KGSERVE_DATA does not name a folder of graphs")
 
@@ -26,11 +27,17 @@ def by_default(graph, out, *, fit=(), evaluate=()):
     return run_json("kgtrain", "eval", out, folder / "test.tsv.gz", *evaluate)
 
 
-@pytest.mark.parametrize(("graph", "least"), [("fb15k-237", 0.345), ("wn18rr", 0.47)])
-def test_the_default_model(graph, least, tmp_path):
+@pytest.mark.parametrize(
+    ("graph", "least", "reranked"), [("fb15k-237", 0.345, 0.41), ("wn18rr", 0.47, 0.54)]
+)
+def test_the_default_model(graph, least, reranked, tmp_path):
     result = by_default(graph, tmp_path / "m.kge", evaluate=["--confidence"])
     assert result["mrr"] >= least
     assert max(result["confidence_error"].values()) <= 0.05
+    result = run_json(
+        "kgtrain", "eval", tmp_path / "m.kge", Path(DATA, graph, "test.tsv.gz"), "--rerank"
+    )
+    assert result["mrr"] >= reranked
 
 
 @pytest.mark.parametrize(("graph", "least"), [("codex-s", 0.84), ("codex-m", 0.82)])
@@ -38,7 +45,7 @@ def test_true_is_told_from_false(graph, least, tmp_path):
     result = by_default(
         graph,
         tmp_path / "m.kge",
-        fit=["--valid-negatives", Path(DATA, graph, "valid_negatives.tsv.gz")],
+        fit=["--valid-negatives", Path(DATA, graph, "valid_negatives.tsv.gz"), *PLAIN],
         evaluate=["--negatives", Path(DATA, graph, "test_negatives.tsv.gz")],
     )
     assert result["calibration_error"] <= 0.05
@@ -51,7 +58,7 @@ def test_true_is_told_from_false(graph, least, tmp_path):
 def test_a_large_graph_gets_an_index_that_keeps_its_word(tmp_path):
     out = tmp_path / "m.kge"
     result = by_default(
-        "fb13", out, fit=["--dim", 64, "--epochs", 2], evaluate=["--search", "auto"]
+        "fb13", out, fit=["--dim", 64, "--epochs", 2, *PLAIN], evaluate=["--search", "auto"]
     )
     assert result["index"]["recall"] >= 0.97
     assert result["index"]["indexed_share"] > 0.5
@@ -65,9 +72,9 @@ def test_a_large_graph_gets_an_index_that_keeps_its_word(tmp_path):
 
 @pytest.mark.parametrize("model", model_names())
 def test_every_model_is_decent_by_default(model, tmp_path):
-    assert by_default("umls", tmp_path / "m.kge", fit=["--model", model])["mrr"] >= (
-        0.9 if model == "complex" else 0.7
-    )
+    result = by_default("umls", tmp_path / "m.kge", fit=["--model", model], evaluate=["--rerank"])
+    assert result["plain_mrr"] >= (0.9 if model == "complex" else 0.7)
+    assert result["mrr"] >= result["plain_mrr"] - 0.005
 
 
 @pytest.mark.parametrize("graph", ["wn18", "fb15k"])

@@ -3,10 +3,16 @@ import shutil
 from selenium import webdriver
 
 
-def chromium(width=880, height=790):
+def chromium(width=1060, height=680):
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in "headless", "no-sandbox", "no-proxy-server", f"window-size={width},{height}":
+    for flag in (
+        "headless",
+        "hide-scrollbars",
+        "no-sandbox",
+        "no-proxy-server",
+        f"window-size={width},{height}",
+    ):
         options.add_argument(f"--{flag}")
     # It reaches nothing but the test's own servers.
     options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")

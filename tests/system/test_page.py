@@ -45,11 +45,15 @@ def test_completes_names_and_ranks_answers(browser, daemon):
     complete(browser, "tail", "ase", "ASEAN")
     rows = eventually(lambda: texts(browser, "#answers tbody tr"))
     answers = daemon.call(
-        "Predict", model="geography", relation="member_of", tail="ASEAN", include_known=True
+        "Predict",
+        model="geography",
+        relation="member_of",
+        tail="ASEAN",
+        include_known=True,
+        rerank=True,
     )["predictions"]
-    assert [(row.split("\t")[1], "known fact" in row) for row in rows] == [
-        (a["label"], a["known"]) for a in answers
-    ]
+    assert texts(browser, "#answers td > bdi") == [answer["label"] for answer in answers]
+    assert ["known fact" in row for row in rows] == [answer["known"] for answer in answers]
     first_new = next(answer for answer in answers if not answer["known"])
     share = find(browser, ".bar span").size["width"] / find(browser, ".bar").size["width"]
     assert (first_new["label"], share) == ("Laos", pytest.approx(first_new["confidence"], abs=0.02))
@@ -58,7 +62,14 @@ def test_completes_names_and_ranks_answers(browser, daemon):
         find(browser, f"#{field}").clear()
         find(browser, f"#{field}").send_keys(text)
     find(browser, "#relation").send_keys(Keys.ENTER)
-    eventually(lambda: "Spanish" in texts(browser, "#answers tbody tr")[0])
+    eventually(lambda: texts(browser, "#answers td > bdi")[0] == "Spanish")
+    assert texts(browser, "tbody tr:first-child .path bdi")[:5] == [
+        "Uruguay",
+        "borders",
+        "Argentina",
+        "language",
+        "Spanish",
+    ]
     if path := os.environ.get("KGSERVE_SCREENSHOT"):
         browser.save_screenshot(path)
     assert browser.get_log("browser") == []

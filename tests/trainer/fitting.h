@@ -19,7 +19,9 @@ struct Quiet {
   Surroundings surroundings = {pool, progress};
 };
 
+// Without the time that evidence takes, unless it is asked for.
 inline absl::StatusOr<FitResult> FitQuietly(FitInput input) {
+  input.choices.try_emplace("evidence", "false");
   return Fit(std::move(input), Quiet().surroundings);
 }
 

@@ -85,6 +85,7 @@ function verdict() {
     [true, test.mrr < 1.1 * test.baseline.mrr, () =>
       `MRR is ${fixed(test.mrr)} on ${count(test.triples)} test triples, against ${fixed(test.baseline.mrr)} for always giving a relation's most frequent answers.`],
     [true, false, () => `The right answer is first for ${percent(test.hits_at_1)} of the questions, and in the top 10 for ${percent(test.hits_at_10)}.`],
+    [test.reranked, false, () => `These figures are re-ranked. The embedding alone has MRR ${fixed(test.plain_mrr)}.`],
     [test.triples < 100, true, () => "With so few test triples, these figures are rough."],
     [seen, true, () => `${percent(share(seen))} of the test triples were trained on, and say nothing about prediction.`],
     [mirrored, share(mirrored) > 0.05, () =>

@@ -16,6 +16,8 @@ from kgserve._results import (
     Neighbour,
     NotFoundError,
     Prediction,
+    Reason,
+    Step,
     Verdict,
 )
 from kgserve.aio import AsyncClient
@@ -35,6 +37,8 @@ __all__ = [
     "PredictOptions",
     "Prediction",
     "Query",
+    "Reason",
+    "Step",
     "Triple",
     "Verdict",
 ]

@@ -17,6 +17,8 @@ from kgserve._results import (
     Model,
     Neighbour,
     Prediction,
+    Reason,
+    Step,
     Verdict,
     error_of,
 )
@@ -51,6 +53,9 @@ class PredictOptions(TypedDict, total=False):
     search: Search
     effort: float
     omit_confidence: bool
+    rerank: bool
+    explain: int
+    facts: Iterable[Triple]
 
 
 @dataclass(frozen=True)
@@ -125,6 +130,22 @@ def _links(links: Iterable[pb.Link]) -> tuple[Link, ...]:
     return tuple(Link(link.relation, link.reversed) for link in links)
 
 
+def _parts(triple: pb.Triple) -> Triple:
+    return triple.head, triple.relation, triple.tail
+
+
+def _reasons(reasons: Iterable[pb.Reason]) -> tuple[Reason, ...]:
+    return tuple(
+        Reason(
+            tuple(Step(*_parts(s.fact), *_parts(s.names), s.reversed) for s in reason.steps),
+            reason.confidence,
+            reason.support,
+            reason.tested,
+        )
+        for reason in reasons
+    )
+
+
 def _failure(error: pb.Error, strict: bool) -> Error:
     failure = error_of(CODES[error.code], error.message)
     if strict:
@@ -139,12 +160,16 @@ def _template(model: str, options: PredictOptions) -> pb.PredictRequest:
     }
     if "candidates" in options:
         fields["candidates"] = _some("candidates", options["candidates"])
-    return pb.PredictRequest(model=model, **fields)
+    facts = fields.pop("facts", ())
+    request = pb.PredictRequest(model=model, **fields)
+    for fact in _rows(facts):
+        _add(request.facts, fact)
+    return request
 
 
 def _predictions(query: Query, response: pb.PredictResponse) -> list[Prediction]:
     head, relation, tail = query
-    exact, version = response.exact, response.model_version
+    exact, version, reranked = response.exact, response.model_version, response.reranked
     row = partial(tuple.__new__, Prediction)  # This loop is most of a bulk call's time.
     return [
         row(
@@ -160,6 +185,8 @@ def _predictions(query: Query, response: pb.PredictResponse) -> list[Prediction]
                 _links(answer.links) if answer.links else (),
                 exact,
                 version,
+                reranked,
+                _reasons(answer.reasons) if answer.reasons else (),
             )
         )
         for rank, answer in enumerate(response.predictions, 1)
@@ -183,7 +210,8 @@ def predict_many(
             failed = result.HasField("error")
             yield _failure(result.error, strict) if failed else _predictions(query, result.response)
 
-    most = min(MOST_ANSWERS // max(1, template.k), MOST_BYTES // (len(shared) + 1))
+    answers = max(10, template.k) * (1 + max(0, template.explain))
+    most = min(MOST_ANSWERS // answers, MOST_BYTES // (len(shared) + 1))
     for batch in pace.split(_rows(queries), most):
         request = pb.BatchPredictRequest()
         for query in batch:
@@ -243,19 +271,17 @@ def discover(
     min_confidence: float,
     exclude_linked: bool,
     search: Search,
+    explain: int,
 ) -> Call[list[Fact]]:
     def read(response: pb.DiscoverResponse) -> list[Fact]:
         return [
             Fact(
-                fact.triple.head,
-                fact.triple.relation,
-                fact.triple.tail,
-                fact.names.head,
-                fact.names.relation,
-                fact.names.tail,
+                *_parts(fact.triple),
+                *_parts(fact.names),
                 fact.score,
                 fact.confidence if fact.HasField("confidence") else None,
                 _links(fact.links),
+                _reasons(fact.reasons),
             )
             for fact in response.facts
         ]
@@ -267,8 +293,16 @@ def discover(
         min_confidence=min_confidence,
         exclude_linked=exclude_linked,
         search=f"SEARCH_{search.upper()}",
+        explain=explain,
     )
     return Call("Discover", request, read)
+
+
+def explain(model: str, triple: Triple, limit: int) -> Call[list[Reason]]:
+    head, relation, tail = triple
+    asked = pb.Triple(head=head, relation=relation, tail=tail)
+    request = pb.ExplainRequest(model=model, triple=asked, limit=limit)
+    return Call("Explain", request, lambda response: list(_reasons(response.reasons)))
 
 
 def similar(model: str, entity: str, k: int, type: str) -> Call[list[Neighbour]]:

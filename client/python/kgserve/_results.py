@@ -30,6 +30,27 @@ class Link(NamedTuple):
     reversed: bool
 
 
+class Step(NamedTuple):
+    """A known fact on a path. If `reversed`, the path goes from its tail to its head."""
+
+    head: str
+    relation: str
+    tail: str
+    head_name: str
+    relation_name: str
+    tail_name: str
+    reversed: bool
+
+
+class Reason(NamedTuple):
+    """A path from a triple's head to its tail. Its rule was right `support` times in `tested`."""
+
+    steps: tuple[Step, ...]
+    confidence: float
+    support: int
+    tested: int
+
+
 class Prediction(NamedTuple):
     head: str
     relation: str
@@ -42,6 +63,8 @@ class Prediction(NamedTuple):
     links: tuple[Link, ...]
     exact: bool
     model_version: str
+    reranked: bool
+    reasons: tuple[Reason, ...]
 
 
 class Verdict(NamedTuple):
@@ -65,6 +88,7 @@ class Fact(NamedTuple):
     score: float
     confidence: float | None
     links: tuple[Link, ...]
+    reasons: tuple[Reason, ...]
 
 
 class Neighbour(NamedTuple):

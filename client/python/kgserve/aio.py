@@ -11,7 +11,7 @@ import grpc
 from kgserve import _calls, _connection
 from kgserve._calls import Call, Kind, Pace, PredictOptions, Query, Search, Triple
 from kgserve._connection import ConnectionOptions
-from kgserve._results import Entry, Error, Fact, Model, Neighbour, Prediction, Verdict
+from kgserve._results import Entry, Error, Fact, Model, Neighbour, Prediction, Reason, Verdict
 from kgserve.client import translated
 
 T = TypeVar("T")
@@ -89,10 +89,11 @@ class AsyncClient:
         min_confidence: float = 0,
         exclude_linked: bool = False,
         search: Search = "auto",
+        explain: int = 0,
         timeout: float | None = 3600,
     ) -> AsyncIterator[Fact]:
         call = _calls.discover(
-            self._model, relations, limit, min_confidence, exclude_linked, search
+            self._model, relations, limit, min_confidence, exclude_linked, search, explain
         )
         stream = call.bind(self._channel.unary_stream)(
             call.request, timeout=timeout, metadata=self._metadata
@@ -104,6 +105,9 @@ class AsyncClient:
                         yield fact
         finally:
             stream.cancel()
+
+    async def explain(self, head: str, relation: str, tail: str, *, limit: int = 3) -> list[Reason]:
+        return await self._send(_calls.explain(self._model, (head, relation, tail), limit))
 
     async def similar(self, entity: str, *, k: int = 10, type: str = "") -> list[Neighbour]:
         return await self._send(_calls.similar(self._model, entity, k, type))

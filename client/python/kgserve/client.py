@@ -12,7 +12,17 @@ import grpc
 from kgserve import _calls, _connection
 from kgserve._calls import Call, Kind, Pace, PredictOptions, Query, Search, Triple
 from kgserve._connection import ConnectionOptions
-from kgserve._results import Entry, Error, Fact, Model, Neighbour, Prediction, Verdict, error_of
+from kgserve._results import (
+    Entry,
+    Error,
+    Fact,
+    Model,
+    Neighbour,
+    Prediction,
+    Reason,
+    Verdict,
+    error_of,
+)
 
 T = TypeVar("T")
 
@@ -105,6 +115,7 @@ class Client:
         min_confidence: float = 0,
         exclude_linked: bool = False,
         search: Search = "auto",
+        explain: int = 0,
         timeout: float | None = 3600,
     ) -> Iterator[Fact]:
         """The most confident missing facts, best first. Leaving off cancels the call.
@@ -112,7 +123,7 @@ class Client:
         A `limit` of 0 means 100, or all that reach `min_confidence` if that is set.
         """
         call = _calls.discover(
-            self._model, relations, limit, min_confidence, exclude_linked, search
+            self._model, relations, limit, min_confidence, exclude_linked, search, explain
         )
         stream = call.bind(self._channel.unary_stream)(
             call.request, timeout=timeout, metadata=self._metadata
@@ -123,6 +134,9 @@ class Client:
                     yield from call.read(response)
         finally:
             stream.cancel()
+
+    def explain(self, head: str, relation: str, tail: str, *, limit: int = 3) -> list[Reason]:
+        return self._send(_calls.explain(self._model, (head, relation, tail), limit))
 
     def similar(self, entity: str, *, k: int = 10, type: str = "") -> list[Neighbour]:
         return self._send(_calls.similar(self._model, entity, k, type))

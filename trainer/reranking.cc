@@ -1,0 +1,190 @@
+#include "trainer/reranking.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/container/flat_hash_set.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/evidence/miner.h"
+#include "core/predict/features.h"
+#include "trainer/logistic.h"
+#include "trainer/mean.h"
+#include "trainer/ranker_fit.h"
+
+namespace kgserve {
+namespace {
+
+constexpr size_t kLeastQuestions = 100;
+// As many questions as this much work of searching allows.
+constexpr double kSearchWork = 1.2e12;
+constexpr double kFewestSearched = 4'000;
+constexpr double kMostSearched = 24'000;
+// The ranker is judged on one fold of the questions, having learned from the rest. With few
+// questions each fold takes a turn, and then it learns from all.
+constexpr size_t kFolds = 5;
+constexpr size_t kFewQuestions = 3'000;
+constexpr double kStandardErrorsToWin = 1.5;
+constexpr size_t kPlacesCalibrated = 20;
+
+// `plain` is the target's standing by the embedding alone, among all entities but `excluded`.
+Standing StandingIn(const Pool& pool, std::span<const float> logits, const Scorer::RankTask& task,
+                    Standing plain, float target_score) {
+  const size_t place =
+      std::ranges::find(pool.matches, task.target, &Match::entity) - pool.matches.begin();
+  Standing standing = place < pool.matches.size() ? Standing() : plain;
+  for (size_t i = 0; i < pool.matches.size(); ++i) {
+    if (i == place || std::ranges::binary_search(task.excluded, pool.matches[i].entity)) continue;
+    if (place < pool.matches.size()) {
+      standing.above += logits[i] > logits[place] ? 1 : 0;
+      standing.tied += logits[i] == logits[place] ? 1 : 0;
+    } else {
+      standing.above +=
+          pool.matches[i].score < target_score ? 1 : 0;  // The rest are counted already.
+    }
+  }
+  return standing;
+}
+
+std::vector<Question> QuestionsFor(const CalibrationData& data, size_t most) {
+  std::vector<Question> questions;
+  absl::flat_hash_set<std::pair<int, int>> seen;
+  for (const Triple& fact : data.held) {
+    if (fact.HasUnknown() || data.train.Contains(fact)) continue;
+    for (const Side side : kSides) {
+      const Question question = QuestionOf(fact, side);
+      if (questions.size() < most && seen.emplace(question.anchor, WayOf(question)).second)
+        questions.push_back(question);
+    }
+  }
+  // The first to be met are those with many answers.
+  Rng(0).Shuffle(questions);
+  return questions;
+}
+
+// Judges rankers on pools that they have not seen, and calibrates them there.
+class Jury {
+ public:
+  explicit Jury(const CalibrationData& data) : data_(data), calibration_(data.train.relations()) {}
+
+  void Hear(const RankerWeights& ranker, const Question& question, LabelledPool& labelled) {
+    Pool& pool = labelled.pool;
+    const std::span<const int> truth = data_.truth.Answers(question);
+    const size_t known = data_.train.Answers(question).size();
+    const std::vector<float> logits = pool.Judge(ranker);
+    std::vector<float> scores;
+    for (const Match& match : pool.matches) scores.push_back(match.score);
+    double& gain = gains_.emplace_back();
+    for (const int place : labelled.answers) {
+      const auto reciprocal = [&](std::span<const float> order) {
+        return 1 /
+               StandingIn(pool, order, {question, truth, pool.matches[place].entity}, {}, 0).Rank();
+      };
+      plain_ += reciprocal(scores);
+      gain += reciprocal(logits) - reciprocal(scores);
+    }
+    answers_ += static_cast<int64_t>(truth.size() - known);
+
+    const std::vector<Match> leaders = Leaders(pool.matches, logits, kPlacesCalibrated);
+    if (leaders.empty()) return;
+    for (const Field field(leaders, known); const auto [entity, logit] : leaders)
+      calibration_.Add(question.relation, field.FeaturesOf(logit),
+                       std::ranges::binary_search(truth, entity));
+  }
+
+  // Returns whether re-ranking clearly wins.
+  bool Decide(FittedEvidence& fitted) const {
+    fitted.answers = answers_;
+    fitted.plain_mrr = plain_ / static_cast<double>(answers_);
+    fitted.reranked_mrr =
+        std::reduce(gains_.begin(), gains_.end(), plain_) / static_cast<double>(answers_);
+    if (const Mean gain = MeanOf(gains_); !(gain.value > kStandardErrorsToWin * gain.error))
+      return false;
+    fitted.confidence = calibration_.Solve();
+    return true;
+  }
+
+ private:
+  const CalibrationData& data_;
+  LogisticFit calibration_;
+  std::vector<double> gains_;  // By question, since its answers rise and fall together.
+  double plain_ = 0;
+  int64_t answers_ = 0;
+};
+
+}  // namespace
+
+std::string FittedEvidence::MoveInto(ModelFile& file, Json& metrics) && {
+  std::string line = fmt::format("mined {} rules", WithCommas(std::ssize(evidence.rules)));
+  if (answers > 0) {
+    metrics["rerank"] = {{"answers", answers},
+                         {"plain_mrr", Rounded(plain_mrr)},
+                         {"reranked_mrr", Rounded(reranked_mrr)},
+                         {"kept", evidence.ranker.has_value()}};
+    line += fmt::format(
+        "; on {} validation answers kept aside, re-ranking takes MRR from {:.4f} to {:.4f}{}",
+        WithCommas(answers), plain_mrr, reranked_mrr,
+        evidence.ranker ? "" : ", which is no clear gain, so it is left out");
+  }
+  file.evidence = std::move(evidence);
+  file.calibration.reranked = std::move(confidence);
+  return line;
+}
+
+FittedEvidence FitEvidence(const Scorer& scorer, const CalibrationData& data, ThreadPool& threads) {
+  FittedEvidence fitted = {{MineRules(data.train, MiningPlan::For(data.train), threads)}};
+  const std::vector<Question> questions = QuestionsFor(
+      data, static_cast<size_t>(std::clamp(kSearchWork / Planner::ExactWork(scorer.exact()),
+                                           kFewestSearched, kMostSearched)));
+  if (questions.size() < kLeastQuestions) return fitted;
+
+  const size_t turns = questions.size() <= kFewQuestions ? kFolds : 1;
+  std::vector<LabelledPool> pools(questions.size());
+  ForEachPool(scorer, RuleBook(fitted.evidence.rules, data.train), questions, threads,
+              [&](size_t i, Pool& pool) {
+                for (int place = 0; place < std::ssize(pool.matches); ++place) {
+                  if (data.truth.Contains(Completed(questions[i], pool.matches[place].entity)))
+                    pools[i].answers.push_back(place);
+                }
+                if (i % kFolds < turns || !pools[i].answers.empty())
+                  pools[i].pool = std::move(pool);
+              });
+  const auto all_but = [&](size_t fold) {
+    std::vector<const LabelledPool*> chosen;
+    for (size_t i = 0; i < pools.size(); ++i) {
+      if (i % kFolds != fold && !pools[i].answers.empty()) chosen.push_back(&pools[i]);
+    }
+    return chosen;
+  };
+  if (all_but(kFolds).size() < kLeastQuestions) return fitted;
+
+  Matrix scaling = StandardizeAll(pools);
+  const int ways = 2 * data.train.relations();
+  Jury jury(data);
+  RankerWeights ranker;
+  for (size_t fold = 0; fold < turns; ++fold) {
+    ranker = FitRanker(all_but(fold), ways, threads);
+    for (size_t i = fold; i < pools.size(); i += kFolds) jury.Hear(ranker, questions[i], pools[i]);
+  }
+  if (!jury.Decide(fitted)) return fitted;
+  if (turns > 1) ranker = FitRanker(all_but(kFolds), ways, threads);
+  ranker.scaling = std::move(scaling);
+  fitted.evidence.ranker = std::move(ranker);
+  return fitted;
+}
+
+Ranks RerankedRanks(const Scorer& scorer, const RuleBook& book, const RankerWeights& ranker,
+                    std::span<const Triple> triples, const FactIndex& truth, ThreadPool& threads) {
+  const auto rank_all = [&](std::span<const Scorer::RankTask> tasks) {
+    std::vector<Standing> standings = scorer.Rank(tasks);
+    ForEachPool(scorer, book, QuestionsOf(tasks), threads, [&](size_t i, Pool& pool) {
+      Match target = {tasks[i].target, 0};
+      scorer.Score({tasks[i].question, {}, 1}, {&target, 1});
+      standings[i] = StandingIn(pool, pool.Judge(ranker), tasks[i], standings[i], target.score);
+    });
+    return standings;
+  };
+  return RanksOf(rank_all, triples, truth);
+}
+
+}  // namespace kgserve

@@ -41,7 +41,7 @@ def time_to_goal(work: Workspace) -> Iterator[Row]:
         """The whole command, with the fewest epochs that reach the goal by the peer's own judge."""
         out = work.scratch / "goal.kge"
         for epochs in range(1, 20):
-            seconds = work.fit(FB, out, "--epochs", epochs, *flags)
+            seconds = work.fit(FB, out, "--epochs", epochs, "--evidence", "false", *flags)
             tables = read_tables(out)
             mrr = judge.mrr(torch.from_numpy(tables.entities), torch.from_numpy(tables.relations))
             note(f"kgtrain, {epochs} epochs: {seconds:.1f} s, MRR {mrr:.4f}")

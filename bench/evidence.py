@@ -13,7 +13,10 @@ from harness import Row, duration, run, run_json, serving
 from workspace import FB, Workspace
 
 Fact = tuple[str, str, str]
-OTHERS = "codex-s codex-m wn18 fb15k wn11 fb13 oewn-2024 umls kinships nations countries-s1 countries-s2 countries-s3"
+OTHERS = [
+    *("codex-s", "codex-m", "wn18", "fb15k", "wn11", "fb13", "oewn-2024", "umls", "kinships"),
+    *("nations", "countries-s1", "countries-s2", "countries-s3"),
+]
 
 
 def gain(what: str, model: Path, test: Path) -> Row:
@@ -24,7 +27,7 @@ def gain(what: str, model: Path, test: Path) -> Row:
 
 
 def reranking(work: Workspace) -> Iterator[Row]:
-    for graph in (FB, "wn18rr", *OTHERS.split()):
+    for graph in (FB, "wn18rr", *OTHERS):
         yield gain(f"{graph}, re-ranked", work.model(graph), work.split(graph, "test"))
 
 
@@ -119,7 +122,8 @@ def newcomers(work: Workspace, group: int = 1) -> Iterator[Row]:
 
     for rerank in (False, True):
         (ours, seconds), (trained, _) = measure("without", rerank), measure("with", rerank)
-        times = f"{duration(statistics.median(seconds))}, p99 {duration(seconds[len(seconds) * 99 // 100])}"
+        p99 = seconds[len(seconds) * 99 // 100]
+        times = f"{duration(statistics.median(seconds))}, p99 {duration(p99)}"
         what = f"{len(seconds):,} questions on unseen entities{', re-ranked' if rerank else ''}"
         yield Row(
             what,

@@ -10,18 +10,18 @@
 namespace kgserve {
 namespace {
 
-constexpr size_t kPeerGroups = 40;
-constexpr size_t kPeersInAGroup = 24;
+constexpr size_t kPeerGroups = 24;
+constexpr size_t kPeersInAGroup = 16;
 constexpr size_t kAnswersOfAPeer = 24;
-constexpr size_t kAnswersSampled = 24;
-constexpr size_t kTraitsOfAnAnswer = 40;
+constexpr size_t kAnswersSampled = 16;
+constexpr size_t kTraitsOfAnAnswer = 32;
 constexpr int kSpreadSteps = 5;
 // A walk goes no further where it would divide into less, so a step visits at most the inverse.
 constexpr float kLeastSpread = 1.0F / 2000;
 constexpr size_t kNeighboursMarked = 8192;
-constexpr size_t kNeighboursFollowed = 64;
+constexpr size_t kNeighboursFollowed = 32;
 constexpr size_t kEdgesFollowed = 16;  // On each side of an entity, as is the next.
-constexpr size_t kEdgesOfACandidate = 64;
+constexpr size_t kEdgesOfACandidate = 48;
 
 enum Mark : uint8_t { kLinked = 1, kLinkedBack = 2, kTwoSteps = 4, kTrait = 8 };
 
@@ -185,9 +185,11 @@ void Clues::CollectTraits() {
     }
   });
   for (auto& [trait, share] : traits) {
-    // One answer of a sample is no proof of others.
+    // One answer of a sample is no proof of others, and not worth a lookup.
+    const auto [way, entity] = trait;
     const auto bearers =
-        static_cast<float>(facts_.Answers(Along(Reversed(trait.first), trait.second)).size());
+        static_cast<float>(share > 1 ? std::ssize(facts_.Answers(Along(Reversed(way), entity)))
+                                     : facts_.Degree(entity));
     share = std::min(bearers, 1 + (share - 1) * stands_for) / (bearers + 3);
   }
 }

@@ -127,7 +127,7 @@ MiningPlan MiningPlan::For(const FactIndex& facts) {
   const int64_t total = std::min(kTotalWork, 2000 * facts.size());
   return {.longest = sparse ? 5 : 3,
           .candidates = sparse ? 1000U : 120U,
-          .rules = sparse ? 300U : 48U,
+          .rules = sparse ? 300U : 36U,
           .least_support = 2,
           .facts = 10'000,
           .work = std::clamp(total / 3 / facts.relations(), kLeastWork, kMostWork)};

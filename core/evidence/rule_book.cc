@@ -1,9 +1,13 @@
 #include "core/evidence/rule_book.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace kgserve {
 namespace {
+
+// A short path is the easier to check, so a longer one must be stronger to come before it.
+constexpr double kStepDiscount = 0.85;
 
 std::pair<int, int> EndsOf(const Triple& fact) { return std::minmax(fact.head, fact.tail); }
 
@@ -24,7 +28,8 @@ std::vector<Reason> RuleBook::Explain(const Origin& origin, int way, int answer,
   if (origin.entity != kUnknown)
     AddReasons(Origin::Of(answer, facts_), Reversed(way), origin.entity, reasons);
   std::ranges::sort(reasons, {}, [](const Reason& reason) {
-    return std::tuple(-reason.rule.Confidence(), reason.facts.size(), reason.rule);
+    return std::tuple(-reason.rule.Confidence() * std::pow(kStepDiscount, reason.facts.size()),
+                      reason.rule);
   });
   std::vector<Reason> best;
   for (Reason& reason : reasons) {
@@ -42,7 +47,7 @@ std::vector<Reason> RuleBook::Explain(const Origin& origin, int way, int answer,
 
 void RuleBook::AddReasons(const Origin& origin, int way, int answer,
                           std::vector<Reason>& reasons) const {
-  Walker walker(facts_, {});
+  Walker walker(facts_, {.continued = 128});  // A last step is cheap when its end is given.
   const auto visit = [&](int number, std::span<const Walker::Step> ends) {
     // A path through a hub tells the least.
     const auto crowding = [&](const Walker::Step& end) {

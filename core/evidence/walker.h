@@ -63,9 +63,9 @@ class Walker {
  public:
   // Where there are more, an even sample is taken, so a hub costs no more than any other entity.
   struct Limits {
-    size_t ends = 512;      // Paths of one rule.
-    size_t continued = 96;  // Paths that are taken a step further.
-    int64_t work = 150'000;
+    size_t ends = 384;      // Paths of one rule.
+    size_t continued = 40;  // Paths that are taken a step further.
+    int64_t work = 100'000;
   };
   struct Step {
     int entity;

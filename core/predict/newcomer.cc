@@ -16,9 +16,9 @@ constexpr size_t kAnswersOfAWay = 16;
 constexpr size_t kPeersOfAFact = 256;
 constexpr size_t kPeersAveraged = 32;
 constexpr int kRivals = 64;
-const int kSteps = getenv("STEPS") ? atoi(getenv("STEPS")) : 8;
+constexpr int kSteps = 8;
 // The length of all the steps together, beside that of a peer's row.
-const float kJourney = getenv("JOURNEY") ? atof(getenv("JOURNEY")) : 0.5F;
+constexpr float kJourney = 0.5F;
 
 // A fact that few others share tells the most about who is alike.
 std::vector<Match> PeersOf(const Origin& origin, const FactIndex& known) {

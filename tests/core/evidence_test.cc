@@ -72,7 +72,7 @@ TEST_F(SmallGraph, TheFinderAndTheWalkerAgreeWithAPlainSearch) {
     }
     const std::vector<PathRule> rules(distinct.begin(), distinct.end());
     std::multiset<std::pair<Path, int>> walked;
-    Walker(facts_, {})
+    Walker(facts_, MiningPlan::Exhaustive().limits)
         .Walk(Origin::Of(from, facts_), RuleTrie(rules),
               [&](int rule, std::span<const Walker::Step> ends) {
                 for (const Walker::Step& end : ends) walked.emplace(rules[rule].path, end.entity);
@@ -137,9 +137,10 @@ TEST(Walker, AHubCostsNoMoreThanItsLimits) {
   const std::vector<PathRule> rules = {
       {0, PathOf({0, 1})}, {0, PathOf({0, 1, 0})}, {0, PathOf({1, 0})}};
   for (const int origin : {0, 1}) {
-    const int64_t work = Walker(index, {}).Walk(
-        Origin::Of(origin, index), RuleTrie(rules),
-        [](int, std::span<const Walker::Step> ends) { EXPECT_LE(ends.size(), 512); });
+    const int64_t work = Walker(index, {}).Walk(Origin::Of(origin, index), RuleTrie(rules),
+                                                [](int, std::span<const Walker::Step> ends) {
+                                                  EXPECT_LE(ends.size(), Walker::Limits().ends);
+                                                });
     EXPECT_LT(work, 1500);
   }
 }

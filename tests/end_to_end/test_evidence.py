@@ -18,7 +18,8 @@ def client(address):
 
 def test_every_fact_shown_is_in_the_graph(client):
     reasons = client.explain("Kenya", "continent", "Africa", limit=10)
-    assert [r.confidence for r in reasons] == sorted((r.confidence for r in reasons), reverse=True)
+    strengths = [reason.confidence * 0.85 ** len(reason.steps) for reason in reasons]
+    assert strengths == sorted(strengths, reverse=True)
     assert reasons[0].confidence == pytest.approx(reasons[0].support / (reasons[0].tested + 5))
     for answers in (
         client.predict(None, "member_of", "ASEAN", rerank=True, explain=3),

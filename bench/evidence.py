@@ -23,7 +23,10 @@ def gain(what: str, model: Path, test: Path) -> Row:
     result = run_json("kgtrain", "eval", model, test, "--rerank", "--json")
     ours = f"MRR {result['mrr']:.4f}" if result["reranked"] else "no ranker"
     plain = result["plain_mrr"]
-    return Row(what, ours, f"the embedding alone {plain:.4f}", f"{result['mrr'] - plain:+.4f}")
+    alone = (
+        f"the embedding alone {plain:.4f}, or {result['plain_mrr_with_anchor']:.4f} by the papers"
+    )
+    return Row(what, ours, alone, f"{result['mrr'] - plain:+.4f}")
 
 
 def reranking(work: Workspace) -> Iterator[Row]:

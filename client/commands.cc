@@ -48,6 +48,8 @@ absl::StatusOr<v1::PredictRequest> QueryOf(const Options& options) {
                          SetLabels(row.labels, *query.add_facts());
                          return absl::OkStatus();
                        }).status());
+    if (query.facts().empty())
+      return InvalidArgument("{}: the file has no facts", options.facts_file);
   }
   if (options.candidates_file.empty()) return query;
   KG_RETURN_IF_ERROR(

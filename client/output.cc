@@ -14,7 +14,7 @@ namespace {
 using Links = google::protobuf::RepeatedPtrField<v1::Link>;
 using Reasons = google::protobuf::RepeatedPtrField<v1::Reason>;
 
-constexpr const char* kNoEvidence = "no path of known facts supports it";
+constexpr const char* kNoEvidence = "no evidence: the model's rules find no path";
 
 Output Of(const Table& table, Style style, std::string_view title = "") {
   if (style == Style::kCsv) return {table.CsvHeader(), table.CsvRows()};

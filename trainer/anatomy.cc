@@ -69,10 +69,11 @@ double TypeEntropy(std::span<const Typing> typings) {
   return entropy;
 }
 
-Json Purity(std::vector<Typing> typed, const Matrix& entities) {
+Json Purity(const std::vector<Typing>& shuffled, const Matrix& entities) {
   constexpr std::array kPercents = {1, 2, 5, 10, 20, 50, 100};
   std::array<double, kPercents.size()> entropies = {};
   for (int dimension = 0; dimension < entities.cols(); ++dimension) {
+    std::vector<Typing> typed = shuffled;  // Many are tied at zero, and must stay in no order.
     std::ranges::stable_sort(typed, std::greater(), [&](const Typing& typing) {
       return entities[typing.entity][dimension];
     });

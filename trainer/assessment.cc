@@ -142,15 +142,21 @@ Assessment Assess(const Exam& exam, const Sitting& sitting, bool details, Thread
   const Evaluation exact = Evaluate(ranks, triples);
   Assessment report;
   if (const Evidence& evidence = predictor.file().evidence; exam.rerank) {
+    const RuleBook book(evidence.rules, sitting.train);
+    ranks = ServedRanks(predictor.scorer(), book, nullptr, triples, sitting.truth, pool);
+    const double plain = Evaluate(ranks, triples).overall.mrr;
     if (evidence.ranker)
-      ranks = RerankedRanks(predictor.scorer(), RuleBook(evidence.rules, sitting.train),
-                            *evidence.ranker, triples, sitting.truth, pool);
+      ranks =
+          ServedRanks(predictor.scorer(), book, &*evidence.ranker, triples, sitting.truth, pool);
     AddRanking(Evaluate(ranks, triples), report);
-    report.json.update(
-        {{"reranked", evidence.ranker.has_value()}, {"plain_mrr", exact.overall.mrr}});
-    report.text += evidence.ranker
-                       ? fmt::format("\nWithout re-ranking, MRR is {:.4f}.\n", exact.overall.mrr)
-                       : "\nThe model has no ranker, so this is the embedding's order.\n";
+    report.json.update({{"reranked", evidence.ranker.has_value()},
+                        {"plain_mrr", plain},
+                        {"plain_mrr_with_anchor", exact.overall.mrr}});
+    report.text += fmt::format(
+        "\n{}, MRR is {:.4f}; or {:.4f} with the entity asked about as a rival, as plain eval has "
+        "it.\n",
+        evidence.ranker ? "Without re-ranking" : "The model has no ranker. Without one", plain,
+        exact.overall.mrr);
   } else if (exam.search == Search::kExact) {
     AddRanking(exact, report);
   } else {
@@ -161,13 +167,14 @@ Assessment Assess(const Exam& exam, const Sitting& sitting, bool details, Thread
   }
   if (exam.negatives) AddClassification(Classify(predictor, triples, sitting.negatives), report);
   if (exam.candidates) AddCandidates(sitting, report);
-  if (const auto forecasts =
-          exam.confidence ? CheckConfidence(predictor, triples, exam.rerank) : std::nullopt)
+  if (const auto forecasts = exam.confidence
+                                 ? CheckConfidence(predictor, triples, exam.rerank, &sitting.truth)
+                                 : std::nullopt)
     AddConfidence(*forecasts, report);
-  if (details)
+  if (details && sitting.train.size() > 0)
     report.json.update(BreakDown(triples, ranks,
                                  BaselineRanks(sitting.train, triples, sitting.truth),
-                                 sitting.train, predictor.file().labels));
+                                 sitting.train, predictor));
   return report;
 }
 

@@ -30,8 +30,9 @@ std::vector<std::string> CategoriesOf(const FactIndex& train) {
   return categories;
 }
 
-std::string MirrorOf(const Triple& triple, const FactIndex& train) {
-  if (train.Contains(triple)) return "trained_on";
+std::string MirrorOf(const Triple& triple, const FactIndex& train, const FactIndex& known) {
+  if (triple.HasUnknown()) return "unknown";
+  if (known.Contains(triple)) return train.Contains(triple) ? "trained_on" : "validated_on";
   return std::ranges::any_of(train.Links(triple.head, triple.tail), &Link::reversed) ? "mirrored"
                                                                                      : "new";
 }
@@ -48,7 +49,8 @@ Json ToJson(const Metrics& metrics, int64_t triples) {
 }
 
 Json BreakDown(std::span<const Triple> triples, const Ranks& ranks, const Ranks& baseline,
-               const FactIndex& train, const Labels& labels) {
+               const FactIndex& train, const Predictor& predictor) {
+  const Labels& labels = predictor.file().labels;
   const auto describe = [&](std::span<const size_t> members) {
     const auto summary = [&](const Ranks& all, std::span<const Side> sides) {
       std::vector<double> chosen;
@@ -69,13 +71,15 @@ Json BreakDown(std::span<const Triple> triples, const Ranks& ranks, const Ranks&
   std::map<std::string, std::vector<size_t>> by_category;
   std::map<std::string, std::vector<size_t>> by_mirror;
   for (size_t i = 0; i < triples.size(); ++i) {
-    by_mirror[triples[i].HasUnknown() ? "new" : MirrorOf(triples[i], train)].push_back(i);
+    by_mirror[MirrorOf(triples[i], train, predictor.known())].push_back(i);
     if (triples[i].relation == kUnknown) continue;
     by_relation[triples[i].relation].push_back(i);
     by_category[categories[triples[i].relation]].push_back(i);
   }
 
-  Json json = {{"baseline", ToJson(Evaluate(baseline, triples).overall, std::ssize(triples))}};
+  const Metrics plain = Evaluate(baseline, triples).overall;
+  Json json = {{"baseline", ToJson(plain, std::ssize(triples))},
+               {"beats_baseline", ClearlyBeats(Evaluate(ranks, triples).overall, plain)}};
   for (const auto& [category, members] : by_category)
     json["by_category"][category] = describe(members);
   for (const auto& [mirror, members] : by_mirror) json["by_mirror"][mirror] = describe(members);

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/graph/vocabulary.h"
+#include "core/predict/predictor.h"
 #include "trainer/evaluate.h"
 #include "trainer/json.h"
 
@@ -14,7 +14,7 @@ Json ToJson(const Metrics& metrics, int64_t triples);
 // The ranks of `triples` by relation, by category, and by whether training saw a mirror image, each
 // beside the baseline's. docs/training.md describes the fields.
 Json BreakDown(std::span<const Triple> triples, const Ranks& ranks, const Ranks& baseline,
-               const FactIndex& train, const Labels& labels);
+               const FactIndex& train, const Predictor& predictor);
 
 }  // namespace kgserve
 

@@ -53,12 +53,16 @@ absl::StatusOr<Choices> ReadConfig(const std::string& path) {
 }
 
 std::string FormatConfig(const Choices& choices) {
+  Settings settings;
+  Apply(choices, settings).IgnoreError();
   std::string text;
   for (const SettingField& field : SettingFields()) {
-    const auto chosen = choices.find(field.key);
-    if (chosen == choices.end()) continue;
-    const bool word = std::holds_alternative<std::string>(field.get({}));
-    text += fmt::format("{0} = {2}{1}{2}\n", field.key, chosen->second, word ? "\"" : "");
+    if (!choices.contains(field.key)) continue;
+    const SettingField::Value value = field.get(settings);
+    const char* quote = std::holds_alternative<std::string>(value) ? "\"" : "";
+    std::visit(
+        [&](const auto& held) { text += fmt::format("{0} = {2}{1}{2}\n", field.key, held, quote); },
+        value);
   }
   return text;
 }

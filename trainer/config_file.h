@@ -13,6 +13,7 @@ namespace kgserve {
 // the file and the line.
 absl::StatusOr<Choices> ReadConfig(const std::string& path);
 
+// `choices` are valid.
 std::string FormatConfig(const Choices& choices);
 
 // The config files in presets/, which are built in: their text by name. Each begins with a remark.

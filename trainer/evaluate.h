@@ -7,6 +7,7 @@
 #ifndef KGSERVE_TRAINER_EVALUATE_H_
 #define KGSERVE_TRAINER_EVALUATE_H_
 
+#include <cmath>
 #include <cstdint>
 #include <span>
 
@@ -33,6 +34,11 @@ struct Evaluation {
   Metrics head;
   Metrics without_unknown;
 };
+
+// By two standard errors.
+inline bool ClearlyBeats(const Metrics& a, const Metrics& b) {
+  return a.mrr - b.mrr > 2 * std::hypot(a.mrr_error, b.mrr_error);
+}
 
 Metrics Summarize(std::span<const double> ranks);
 

@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include <cmath>
 #include <csignal>
 #include <iostream>
 
@@ -59,7 +58,7 @@ void PrintVerdict(const FitResult& result) {
   fmt::print("validation MRR {:.4f} on {} triples; most-frequent-answer baseline {:.4f}\n",
              model.mrr, WithCommas(result.validation.triples), baseline.mrr);
   // The best of many rounds on a few triples beats the baseline by luck alone.
-  if (model.mrr - baseline.mrr > 2 * std::hypot(model.mrr_error, baseline.mrr_error)) return;
+  if (ClearlyBeats(model, baseline)) return;
 
   Choices choices = ChoicesFromJson(result.file.choices);
   for (const char* key : {"seed", "epochs", "max-time"}) choices.erase(key);

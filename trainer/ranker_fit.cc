@@ -59,21 +59,24 @@ W Zeros(int ways) {
   return weights;
 }
 
-// Replaces the logits with the gradient of Σ -ln(e^a / (e^a + Σ e^n)), over the answers a. A
-// question with many answers counts for more, but not in proportion.
+// Replaces the logits with the gradient of Σ -ln(e^a / (e^a + Σ e^n)), over the answers a.
 void Differentiate(const LabelledPool& labelled, Row padded) {
   const Row logits = padded.first(labelled.pool.matches.size());
   std::ranges::fill(padded.subspan(logits.size()), 0);
   Exponentiate(1, -Max(logits), logits);
   std::vector<float> answers;
-  for (const int place : labelled.answers) answers.push_back(std::exchange(logits[place], 0));
+  std::vector<int> places;
+  for (const auto [place, teaches] : labelled.answers) {
+    const float answer = std::exchange(logits[place], 0);
+    if (!teaches) continue;
+    answers.push_back(answer);
+    places.push_back(place);
+  }
   const float others = std::reduce(logits.begin(), logits.end()) + 1e-20F;
-  const float weight = 1 / std::sqrt(static_cast<float>(answers.size()));
   float pull = 0;
-  for (const float answer : answers) pull += weight / (answer + others);
+  for (const float answer : answers) pull += 1 / (answer + others);
   Affine(pull, 0, logits);
-  for (size_t i = 0; i < answers.size(); ++i)
-    logits[labelled.answers[i]] = -weight * others / (answers[i] + others);
+  for (size_t i = 0; i < answers.size(); ++i) logits[places[i]] = -others / (answers[i] + others);
 }
 
 // Adam. A way's linear weights are the sum of shared ones and its own, which are the ones trained.

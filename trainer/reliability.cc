@@ -78,7 +78,8 @@ Classification Classify(const Predictor& predictor, std::span<const Triple> posi
 }
 
 std::optional<ConfidenceForecasts> CheckConfidence(const Predictor& predictor,
-                                                   std::span<const Triple> triples, bool rerank) {
+                                                   std::span<const Triple> triples, bool rerank,
+                                                   const FactIndex* all_true) {
   const Labels& labels = predictor.file().labels;
   const std::set<Triple> truth(triples.begin(), triples.end());
   std::set<Triple> patterns;
@@ -99,7 +100,9 @@ std::optional<ConfidenceForecasts> CheckConfidence(const Predictor& predictor,
   for (const absl::StatusOr<Predictor::Answers>& answers : predictor.Predict(requests)) {
     for (const Predictor::Answer& answer : answers->best) {
       if (!answer.confidence) continue;
-      all.push_back({*answer.confidence, truth.contains(answer.triple)});
+      const bool came_true = truth.contains(answer.triple);
+      if (!came_true && all_true != nullptr && all_true->Contains(answer.triple)) continue;
+      all.push_back({*answer.confidence, came_true});
       if (&answer == answers->best.data()) firsts.push_back(all.back());
     }
   }

@@ -53,10 +53,12 @@ struct ConfidenceForecasts {
 };
 
 // Asks each distinct question of `triples`, from both sides. An answer comes true if it is among
-// them. Nothing if the model gives no confidence.
+// them, and does not count if it is some other of `all_true`. Nothing if the model gives no
+// confidence.
 std::optional<ConfidenceForecasts> CheckConfidence(const Predictor& predictor,
                                                    std::span<const Triple> triples,
-                                                   bool rerank = false);
+                                                   bool rerank = false,
+                                                   const FactIndex* all_true = nullptr);
 
 }  // namespace kgserve
 

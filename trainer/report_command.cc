@@ -34,7 +34,7 @@ Json RecallCurve(const Sitting& sitting) {
 // Those of the search that made this model, if its log is still beside it.
 Json TrialsOf(const std::string& path, const ModelFile& file) {
   const std::vector<Trial> trials = TrialLog(path).Read().value_or(std::vector<Trial>());
-  if (std::ranges::count(trials, file.version, &Trial::version) == 0) return nullptr;
+  if (trials.empty() || trials[0].search != SearchOf(file)) return nullptr;
   return trials;
 }
 
@@ -52,6 +52,9 @@ absl::Status ReportCommand::Run(ThreadPool& pool) const {
     return InvalidArgument("--out must end in .html, so that it can overwrite no data");
   KG_RETURN_IF_ERROR(CheckWritable(out));
   KG_ASSIGN_OR_RETURN(ModelFile loaded, LoadModel(exam.model, pool));
+  if (loaded.train.empty())
+    return InvalidArgument("{} has no training facts to compare with; import it with --train",
+                           exam.model);
   Json data = {{"name", Printable(std::filesystem::path(exam.model).stem().string())},
                {"model", Summary(loaded)}};
   data["model"].erase("index");

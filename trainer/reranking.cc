@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
@@ -21,7 +22,7 @@ constexpr double kSearchWork = 1.2e12;
 constexpr double kFewestSearched = 4'000;
 constexpr double kMostSearched = 24'000;
 // The ranker is judged on one fold of the questions, having learned from the rest. With few
-// questions each fold takes a turn, and then it learns from all.
+// questions each fold takes a turn. If it wins, it learns from all.
 constexpr size_t kFolds = 5;
 constexpr size_t kFewQuestions = 3'000;
 constexpr double kStandardErrorsToWin = 1.5;
@@ -40,11 +41,14 @@ Standing StandingIn(const Pool& pool, std::span<const float> logits, const Score
       standing.tied += logits[i] == logits[place] ? 1 : 0;
     } else {
       standing.above +=
-          pool.matches[i].score < target_score ? 1 : 0;  // The rest are counted already.
+          pool.matches[i].score <= target_score ? 1 : 0;  // The rest are there already.
+      standing.tied -= pool.matches[i].score == target_score && standing.tied > 0 ? 1 : 0;
     }
   }
   return standing;
 }
+
+std::pair<int, int> KeyOf(const Question& question) { return {question.anchor, WayOf(question)}; }
 
 std::vector<Question> QuestionsFor(const CalibrationData& data, size_t most) {
   std::vector<Question> questions;
@@ -53,7 +57,7 @@ std::vector<Question> QuestionsFor(const CalibrationData& data, size_t most) {
     if (fact.HasUnknown() || data.train.Contains(fact)) continue;
     for (const Side side : kSides) {
       const Question question = QuestionOf(fact, side);
-      if (questions.size() < most && seen.emplace(question.anchor, WayOf(question)).second)
+      if (questions.size() < most && seen.insert(KeyOf(question)).second)
         questions.push_back(question);
     }
   }
@@ -75,7 +79,9 @@ class Jury {
     std::vector<float> scores;
     for (const Match& match : pool.matches) scores.push_back(match.score);
     double& gain = gains_.emplace_back();
-    for (const int place : labelled.answers) {
+    for (const LabelledPool::Answer& answer : labelled.answers) {
+      if (!answer.teaches) continue;
+      const int place = answer.place;
       const auto reciprocal = [&](std::span<const float> order) {
         return 1 /
                StandingIn(pool, order, {question, truth, pool.matches[place].entity}, {}, 0).Rank();
@@ -144,15 +150,29 @@ FittedEvidence FitEvidence(const Scorer& scorer, const CalibrationData& data, Th
               [&](size_t i, Pool& pool) {
                 for (int place = 0; place < std::ssize(pool.matches); ++place) {
                   if (data.truth.Contains(Completed(questions[i], pool.matches[place].entity)))
-                    pools[i].answers.push_back(place);
+                    pools[i].answers.push_back({place});
                 }
                 if (i % kFolds < turns || !pools[i].answers.empty())
                   pools[i].pool = std::move(pool);
               });
+  // A fact that is judged from one side must not be learned from the other. Nor may one that an
+  // earlier embedding was trained on, which is true but not held out.
+  std::vector<Triple> held(data.held.begin(), data.held.end());
+  std::ranges::sort(held);
+  absl::flat_hash_map<std::pair<int, int>, size_t> folds;
+  for (size_t i = 0; i < questions.size(); ++i) folds[KeyOf(questions[i])] = i % kFolds;
   const auto all_but = [&](size_t fold) {
     std::vector<const LabelledPool*> chosen;
     for (size_t i = 0; i < pools.size(); ++i) {
-      if (i % kFolds != fold && !pools[i].answers.empty()) chosen.push_back(&pools[i]);
+      const bool judged = i % kFolds == fold;
+      for (auto& [place, teaches] : pools[i].answers) {
+        const Triple fact = Completed(questions[i], pools[i].pool.matches[place].entity);
+        const auto twin = folds.find(KeyOf(QuestionOf(fact, Opposite(questions[i].side))));
+        teaches = std::ranges::binary_search(held, fact) &&
+                  (judged || twin == folds.end() || twin->second != fold);
+      }
+      if (!judged && std::ranges::any_of(pools[i].answers, &LabelledPool::Answer::teaches))
+        chosen.push_back(&pools[i]);
     }
     return chosen;
   };
@@ -161,26 +181,41 @@ FittedEvidence FitEvidence(const Scorer& scorer, const CalibrationData& data, Th
   Matrix scaling = StandardizeAll(pools);
   const int ways = 2 * data.train.relations();
   Jury jury(data);
-  RankerWeights ranker;
   for (size_t fold = 0; fold < turns; ++fold) {
-    ranker = FitRanker(all_but(fold), ways, threads);
+    std::vector<const LabelledPool*> lessons = all_but(fold);
+    if (lessons.empty()) return fitted;
+    const RankerWeights ranker = FitRanker(std::move(lessons), ways, threads);
     for (size_t i = fold; i < pools.size(); i += kFolds) jury.Hear(ranker, questions[i], pools[i]);
   }
   if (!jury.Decide(fitted)) return fitted;
-  if (turns > 1) ranker = FitRanker(all_but(kFolds), ways, threads);
-  ranker.scaling = std::move(scaling);
-  fitted.evidence.ranker = std::move(ranker);
+  fitted.evidence.ranker = FitRanker(all_but(kFolds), ways, threads);
+  fitted.evidence.ranker->scaling = std::move(scaling);
   return fitted;
 }
 
-Ranks RerankedRanks(const Scorer& scorer, const RuleBook& book, const RankerWeights& ranker,
-                    std::span<const Triple> triples, const FactIndex& truth, ThreadPool& threads) {
+Ranks ServedRanks(const Scorer& scorer, const RuleBook& book, const RankerWeights* ranker,
+                  std::span<const Triple> triples, const FactIndex& truth, ThreadPool& threads) {
   const auto rank_all = [&](std::span<const Scorer::RankTask> tasks) {
     std::vector<Standing> standings = scorer.Rank(tasks);
+    std::vector<float> scores(tasks.size());
+    scorer.Encode(QuestionsOf(tasks),
+                  [&](std::span<const Query> queries, std::span<const int> indices) {
+                    for (size_t j = 0; j < queries.size(); ++j) {
+                      const auto& [question, excluded, target] = tasks[indices[j]];
+                      std::array<Match, 2> both = {{{target, 0}, {question.anchor, 0}}};
+                      scorer.exact().Score(queries[j], both);
+                      scores[indices[j]] = both[0].score;
+                      const bool dropped = !book.facts().HasSelfLoops(question.relation) &&
+                                           !std::ranges::binary_search(excluded, question.anchor);
+                      int64_t& above = standings[indices[j]].above;
+                      if (dropped && both[1].score > both[0].score && above > 0) --above;
+                    }
+                  });
+    if (ranker == nullptr) return standings;
     ForEachPool(scorer, book, QuestionsOf(tasks), threads, [&](size_t i, Pool& pool) {
-      Match target = {tasks[i].target, 0};
-      scorer.Score({tasks[i].question, {}, 1}, {&target, 1});
-      standings[i] = StandingIn(pool, pool.Judge(ranker), tasks[i], standings[i], target.score);
+      // A target that is never listed, such as a known fact, keeps its standing.
+      if (FilterFor(tasks[i].question, book.facts(), false).Allows(tasks[i].target))
+        standings[i] = StandingIn(pool, pool.Judge(*ranker), tasks[i], standings[i], scores[i]);
     });
     return standings;
   };

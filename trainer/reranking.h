@@ -27,10 +27,11 @@ struct FittedEvidence {
 // only if it clearly beats the embedding on the rest.
 FittedEvidence FitEvidence(const Scorer& scorer, const CalibrationData& data, ThreadPool& threads);
 
-// The ranks in the lists that a server with the facts of `book` would give. `truth` serves only to
-// leave other true answers out of the count.
-Ranks RerankedRanks(const Scorer& scorer, const RuleBook& book, const RankerWeights& ranker,
-                    std::span<const Triple> triples, const FactIndex& truth, ThreadPool& threads);
+// The ranks in the lists that a server with the facts of `book` would give, re-ranked unless
+// `ranker` is null. Unlike the papers, it leaves out the anchor. `truth` serves only to leave other
+// true answers out of the count.
+Ranks ServedRanks(const Scorer& scorer, const RuleBook& book, const RankerWeights* ranker,
+                  std::span<const Triple> triples, const FactIndex& truth, ThreadPool& threads);
 
 }  // namespace kgserve
 

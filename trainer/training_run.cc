@@ -257,7 +257,8 @@ absl::Status TrainingRun::EndRound() {
     BeginStretch(std::min(state_.step + round_steps_, LastStep()));
     return absl::OkStatus();
   }
-  if (referee != nullptr && !referee->Wants()) return absl::AbortedError("another run did better");
+  if (referee != nullptr && !referee->Wants(state_.stop == Stop::kTime))
+    return absl::AbortedError("another run did better");
   Begin(curriculum_.held != nullptr ? Stage::kHeld : Stage::kDone);
   return absl::OkStatus();
 }

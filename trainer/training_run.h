@@ -42,7 +42,7 @@ class Referee {
   // After each round, with the best validation MRR so far: whether to train on.
   virtual bool Allows(double epochs, double mrr) = 0;
   // After the last round: whether to finish the model. If not, the run is ABORTED.
-  virtual bool Wants() = 0;
+  virtual bool Wants(bool out_of_time) = 0;
 };
 
 // How a run meets the world outside. Only a referee changes the result.

@@ -15,7 +15,7 @@ void ForEachField(auto& trial, const auto& visit) {
   visit("epochs", trial.epochs);
   visit("seconds", trial.seconds);
   visit("settings", trial.settings);
-  visit("version", trial.version);
+  visit("best", trial.best);
   visit("error", trial.error);
   visit("point", trial.point);
   visit("progress", trial.progress);
@@ -26,6 +26,16 @@ void ForEachField(auto& trial, const auto& visit) {
 
 void to_json(Json& json, const Trial& trial) {  // NOLINT(readability-identifier-naming)
   ForEachField(trial, [&](const char* key, const auto& value) { json[key] = value; });
+}
+
+void MarkAsFound(const Trial& trial, ModelFile& file) {
+  Json metrics = Json::parse(file.metrics);
+  metrics.update({{"search", trial.search}, {"trial", trial.trial}});
+  file.metrics = metrics.dump();
+}
+
+std::string SearchOf(const ModelFile& file) {
+  return Json::parse(file.metrics).value("search", "");
 }
 
 absl::StatusOr<std::vector<Trial>> TrialLog::Read() const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/store/model_file.h"
 #include "trainer/json.h"
 #include "trainer/settings.h"
 
@@ -19,7 +20,7 @@ struct Trial {
   double epochs = 0;
   double seconds = 0;
   Choices settings = {};
-  std::string version = {};  // Of the model that it wrote, if it was the best so far.
+  bool best = false;  // So far, and so written.
   std::string error = {};
 
   std::vector<double> point = {};                    // In the search space. Empty for the defaults.
@@ -28,6 +29,10 @@ struct Trial {
 };
 
 void to_json(Json& json, const Trial& trial);  // NOLINT(readability-identifier-naming)
+
+// A model names the search that found it in its metrics. For any other model that is empty.
+void MarkAsFound(const Trial& trial, ModelFile& file);
+std::string SearchOf(const ModelFile& file);
 
 // The trials of the search that makes a model, a line of JSON each, in a file beside it.
 class TrialLog {

@@ -24,6 +24,8 @@ constexpr double kExploringShare = 0.25;
 constexpr double kLongestTrial = 9;
 constexpr std::array kRungs = {1.0 / 9, 1.0 / 3};
 
+double LongestAfter(const Trial& defaults) { return kLongestTrial * defaults.progress.back()[0]; }
+
 // The best MRR by then. A trial that finished stays at its last.
 std::optional<double> MrrAt(const Trial& trial, double seconds) {
   const auto later =
@@ -44,7 +46,7 @@ class Judge : public Referee {
     trial_.mrr = mrr;
     trial_.progress.push_back({Rounded(now), Rounded(mrr)});
     if (earlier_.empty()) return true;
-    const double longest = kLongestTrial * earlier_[0].progress.back()[0];
+    const double longest = LongestAfter(earlier_[0]);
     const auto fails = [&](double rung) {
       return before < rung * longest && rung * longest <= now && !Promises(rung * longest, mrr);
     };
@@ -52,10 +54,10 @@ class Judge : public Referee {
     return trial_.outcome != "stopped";
   }
 
-  bool Wants() override {
-    return std::ranges::all_of(earlier_, [&](const Trial& other) {
-      return other.version.empty() || trial_.mrr > other.mrr;
-    });
+  bool Wants(bool out_of_time) override {
+    if (out_of_time) trial_.outcome = "stopped";
+    return std::ranges::all_of(
+        earlier_, [&](const Trial& other) { return !other.best || trial_.mrr > other.mrr; });
   }
 
  private:
@@ -92,24 +94,31 @@ class Tuner {
                {input.graph.labels.entities.size(), input.graph.labels.relations.size(),
                 std::ssize(input.graph.triples)}) {}
 
-  absl::Status Resume() {
-    if (std::error_code absent; !std::filesystem::exists(log_.path(), absent))
-      return absl::OkStatus();
+  absl::Status Start(bool resume) {
+    if (std::error_code absent; !std::filesystem::exists(log_.path(), absent)) {
+      if (!std::filesystem::exists(config_, absent)) return absl::OkStatus();
+      return InvalidArgument(
+          "the best settings would overwrite {}; move it, or choose another --out", config_);
+    }
+    const auto refuse = [&](std::string_view cause) {
+      return absl::FailedPreconditionError(
+          fmt::format("{} {}. To start afresh, delete it and {}, or choose another --out",
+                      log_.path(), cause, config_));
+    };
+    if (!resume) return refuse("has an earlier search, which --resume continues");
     KG_ASSIGN_OR_RETURN(trials_, log_.Read());
     const auto fits = [&](const Trial& trial) {
       return trial.search == search_ &&
-             (&trial == trials_.data() ? !trial.version.empty() && !trial.progress.empty()
+             (&trial == trials_.data() ? trial.best && !trial.progress.empty()
                                        : trial.point.size() == SearchSpace::Axes().size());
     };
-    if (!std::ranges::all_of(trials_, fits))
-      return absl::FailedPreconditionError(
-          log_.path() + " is of other input or settings. Leave out --resume to start afresh");
+    if (!std::ranges::all_of(trials_, fits)) return refuse("is of other input or settings");
+    // Defaults that ran out of time are no measure for the rest.
+    if (!trials_.empty() && trials_[0].outcome != "finished") trials_.clear();
     if (trials_.empty()) return absl::OkStatus();
-    KG_ASSIGN_OR_RETURN(const ModelFile file, LoadModel(out_, pool_));
-    // A search that is killed may have written a model, and not yet its trial.
-    if (file.version != Best().version)
-      progress_.Note(fmt::format("{} is not the logged best, so that is trained again", out_));
-    retrain_ = file.version != Best().version;
+    if (const absl::StatusOr<ModelFile> file = LoadModel(out_, pool_);
+        !file.ok() || SearchOf(*file) != search_)
+      return refuse(fmt::format("is of a search whose model is no longer in {}", out_));
     for (const Trial& trial : trials_) spent_ += trial.seconds;
     progress_.Note(fmt::format("resuming after {} trials and {:.0f} s", trials_.size(), spent_));
     return absl::OkStatus();
@@ -117,28 +126,26 @@ class Tuner {
 
   absl::Status Run() {
     if (trials_.empty()) KG_RETURN_IF_ERROR(Try({.settings = input_.choices}));
-    if (retrain_) KG_RETURN_IF_ERROR(RetrainBest());
     Settings fixed;
     KG_RETURN_IF_ERROR(Apply(input_.choices, fixed));
     Proposer proposer(SearchSpace::Axes(), Rng(fixed.seed));
     // A trial needs about as long as the defaults to show anything.
-    while (Left() > trials_[0].seconds) {
+    while (trials_[0].outcome == "finished" && Left() > trials_[0].seconds) {
       Proposer::Point point = Propose(proposer);
       if (point.empty()) break;
       KG_RETURN_IF_ERROR(Try({.settings = *space_.At(point), .point = point}));
     }
     fmt::print(
         "validation MRR {:.4f} in trial {} of {}; the defaults had {:.4f}\nwrote {}, and its "
-        "settings to {}.toml\n",
-        Best().mrr, Best().trial, trials_.size(), trials_[0].mrr, out_, out_);
+        "settings to {}\n",
+        Best().mrr, Best().trial, trials_.size(), trials_[0].mrr, out_, config_);
     return absl::OkStatus();
   }
 
  private:
   double Left() const { return seconds_ - spent_ - clock_.Seconds(); }
-  Trial& Best() {
-    return *std::ranges::find_if(trials_.rbegin(), trials_.rend(),
-                                 [](const Trial& trial) { return !trial.version.empty(); });
+  const Trial& Best() const {
+    return *std::ranges::find(trials_.rbegin(), trials_.rend(), true, &Trial::best);
   }
 
   Proposer::Point Propose(Proposer& proposer) const {
@@ -158,7 +165,7 @@ class Tuner {
 
   absl::StatusOr<FitResult> Train(const Choices& choices, double seconds, Referee* referee) const {
     FitInput input = {input_.graph, choices, input_.valid, input_.negatives};
-    if (seconds > 0) input.choices["max-time"] = fmt::format("{:.3f}", seconds);
+    input.choices["max-time"] = fmt::format("{:.3f}", seconds);
     std::ostringstream unread;
     Progress quiet(unread, false);
     return Fit(std::move(input), {.pool = pool_, .progress = quiet, .referee = referee});
@@ -169,7 +176,8 @@ class Tuner {
     trial.trial = static_cast<int>(trials_.size()) + 1;
     trial.search = search_;
     Judge judge(trials_, trial);
-    absl::StatusOr<FitResult> result = Train(trial.settings, std::max(Left(), 0.001), &judge);
+    const double limit = trials_.empty() ? Left() : std::min(Left(), LongestAfter(trials_[0]));
+    absl::StatusOr<FitResult> result = Train(trial.settings, std::max(limit, 0.001), &judge);
     if (result.ok()) {
       if (result->validation.triples == 0)
         return InvalidArgument(
@@ -189,29 +197,26 @@ class Tuner {
     std::string settings;
     for (const auto& [key, value] : trial.settings) settings += fmt::format(" {}={}", key, value);
     progress_.Note(fmt::format("trial {}: MRR {:.4f}, {} in {:.1f} s:{}", trial.trial, trial.mrr,
-                               trial.version.empty() ? trial.outcome : "the best so far",
-                               trial.seconds, settings.empty() ? " the defaults" : settings));
+                               trial.best ? "the best so far" : trial.outcome, trial.seconds,
+                               settings.empty() ? " the defaults" : settings));
     trials_.push_back(std::move(trial));
     return log_.Write(trials_);
   }
 
-  absl::Status RetrainBest() {
-    KG_ASSIGN_OR_RETURN(FitResult result, Train(Best().settings, 0, nullptr));
-    KG_RETURN_IF_ERROR(Publish(result.file, Best()));
-    return log_.Write(trials_);
-  }
-
   absl::Status Publish(ModelFile& file, Trial& trial) const {
+    trial.best = true;
     file.choices = Json(trial.settings).dump();
+    MarkAsFound(trial, file);
     KG_RETURN_IF_ERROR(IndexIfLarge(file, kDefaultRecall, pool_, progress_));
-    KG_ASSIGN_OR_RETURN(trial.version, SaveModel(file, out_));
+    KG_RETURN_IF_ERROR(SaveModel(file, out_).status());
     return WriteAtomically(
-        out_ + ".toml", fmt::format("# Trial {}: validation MRR {:.4f}\n{}", trial.trial, trial.mrr,
-                                    FormatConfig(trial.settings)));
+        config_, fmt::format("# Trial {}: validation MRR {:.4f}\n{}", trial.trial, trial.mrr,
+                             FormatConfig(trial.settings)));
   }
 
   const FitInput& input_;
   const std::string& out_;
+  const std::string config_ = out_ + ".toml";
   const TrialLog log_;
   const std::string search_;
   const double seconds_;
@@ -220,7 +225,6 @@ class Tuner {
   const SearchSpace space_;
   const Stopwatch clock_;
   double spent_ = 0;  // Before this run.
-  bool retrain_ = false;
   std::vector<Trial> trials_;
 };
 
@@ -241,7 +245,7 @@ absl::Status TuneCommand::Run(ThreadPool& pool) const {
   Tuner tuner(input, files.out,
               (given.max_time > 0 ? given.max_time : kUsualSeconds) - clock.Seconds(), pool,
               progress);
-  if (resume) KG_RETURN_IF_ERROR(tuner.Resume());
+  KG_RETURN_IF_ERROR(tuner.Start(resume));
   return tuner.Run();
 }
 

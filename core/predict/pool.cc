@@ -7,6 +7,7 @@
 #include "core/evidence/clues.h"
 #include "core/evidence/features.h"
 #include "core/evidence/ranker.h"
+#include "core/kernels/rows.h"
 
 namespace kgserve {
 namespace {
@@ -71,8 +72,12 @@ std::vector<float> Pool::Judge(const RankerWeights& weights) {
   if (matches.empty()) return {};
   if (weights.scaling.rows() > 0) Standardize(weights.scaling, features.view());
   thread_local RankerPass pass;
-  const ConstRow logits = pass.Forward(weights, way, features.view());
-  return {logits.begin(), logits.begin() + std::ssize(matches)};
+  const Row logits = pass.Forward(weights, way, features.view());
+  std::vector<float> shares(logits.begin(), logits.begin() + std::ssize(matches));
+  // Training leaves the level of a question's logits free, and calibration must not go by it.
+  const float top = Max(logits.first(members));
+  Affine(1, -top - std::log(Exponentiate(1, -top, logits.first(members))), shares);
+  return shares;
 }
 
 void ForEachPool(const Scorer& scorer, const RuleBook& book, std::span<const Question> questions,

@@ -22,8 +22,8 @@ struct Pool {
                      const Origin& origin, std::span<const Match> best,
                      std::span<const Match> others = {});
 
-  // The logits of the matches. If the weights have a scaling, it is applied to the features for
-  // good.
+  // The logits of the matches, as logs of the members' softmax. If the weights have a scaling, it
+  // is applied to the features for good.
   std::vector<float> Judge(const RankerWeights& weights);
 
   int way;

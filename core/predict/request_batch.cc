@@ -126,7 +126,9 @@ absl::StatusOr<Question> RequestBatch::Describe(const Request& request, Job& job
   for (LabelledTriple fact : request.facts) {
     if ((fact.head == label) == (fact.tail == label) || fact.head.empty() ||
         fact.relation.empty() || fact.tail.empty())
-      return InvalidArgument("each fact must be whole, and have {} at one end", Quoted(label));
+      return InvalidArgument("each fact must be whole, and have {} at one end, unlike ({}, {}, {})",
+                             Quoted(label), Quoted(fact.head), Quoted(fact.relation),
+                             Quoted(fact.tail));
     (fact.head == label ? fact.head : fact.tail) = {};
     KG_ASSIGN_OR_RETURN(facts.emplace_back(), resolver_.Find(fact, true));
   }

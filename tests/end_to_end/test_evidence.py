@@ -36,7 +36,7 @@ def test_kgctl_explains_in_each_form(address):
 
     path = "Uruguay -borders-> Argentina -language-> Spanish"
     assert path in kgctl("explain", "Uruguay", "language", "Spanish")
-    assert "no path of known facts" in kgctl("explain", "Spanish", "capital", "euro")
+    assert "rules find no path" in kgctl("explain", "Spanish", "capital", "euro")
     query = "predict", "Uruguay", "language", "?", "-k", 1, "--rerank", "--explain"
     assert path in kgctl(*query).splitlines()[2]
     (row,) = csv.DictReader(io.StringIO(kgctl(*query, "--csv")))
@@ -78,7 +78,7 @@ def test_inspect_and_eval_say_whether_there_is_a_ranker(model):
     assert summary["reranks"] == summary["metrics"]["rerank"]["kept"] and summary["rules"] > 0
     result = run_json("kgtrain", "eval", model, LEFT_OUT, "--rerank")
     assert result["reranked"] == summary["reranks"]
-    assert result["plain_mrr"] == run_json("kgtrain", "eval", model, LEFT_OUT)["mrr"]
+    assert result["plain_mrr_with_anchor"] == run_json("kgtrain", "eval", model, LEFT_OUT)["mrr"]
 
     query = (
         "kgctl",

@@ -35,9 +35,15 @@ def test_the_default_model(graph, least, reranked, tmp_path):
     assert result["mrr"] >= least
     assert max(result["confidence_error"].values()) <= 0.05
     result = run_json(
-        "kgtrain", "eval", tmp_path / "m.kge", Path(DATA, graph, "test.tsv.gz"), "--rerank"
+        "kgtrain",
+        "eval",
+        tmp_path / "m.kge",
+        Path(DATA, graph, "test.tsv.gz"),
+        "--rerank",
+        "--confidence",
     )
     assert result["mrr"] >= reranked
+    assert max(result["confidence_error"].values()) <= 0.05
 
 
 @pytest.mark.parametrize(("graph", "least"), [("codex-s", 0.84), ("codex-m", 0.82)])
@@ -73,7 +79,7 @@ def test_a_large_graph_gets_an_index_that_keeps_its_word(tmp_path):
 @pytest.mark.parametrize("model", model_names())
 def test_every_model_is_decent_by_default(model, tmp_path):
     result = by_default("umls", tmp_path / "m.kge", fit=["--model", model], evaluate=["--rerank"])
-    assert result["plain_mrr"] >= (0.9 if model == "complex" else 0.7)
+    assert result["plain_mrr_with_anchor"] >= (0.9 if model == "complex" else 0.7)
     assert result["mrr"] >= result["plain_mrr"] - 0.005
 
 

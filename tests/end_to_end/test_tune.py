@@ -12,16 +12,19 @@ def trials_of(out):
 
 def test_tune_keeps_its_best_trial_and_resumes(tmp_path):
     out = tmp_path / "m.kge"
-    fixed = "--dim", 16, "--epochs", 3
+    fixed = "--dim", 16, "--epochs", 3, "--evidence", "false", "--entity-dropout", ".1"
 
     def tune(seconds, *flags, **expected):
         command = "kgtrain", "tune", GEOGRAPHY, "--out", out, *fixed, "--max-time", seconds
         return run(*command, *flags, **expected)
 
-    tune(1)
+    tune(0.001)
+    assert [trial["outcome"] for trial in trials_of(out)] == ["stopped"]
+    assert "--resume" in tune(1, fails=True).stderr
+    tune(2, "--resume")
     first = trials_of(out)
-    assert first[0]["settings"] == {"dim": "16", "epochs": "3"}
-    seconds = 1
+    assert (first[0]["outcome"], len(first[0]["settings"])) == ("finished", len(fixed) // 2)
+    seconds = 2
     while len(trials := trials_of(out)) < max(12, len(first) + 1):
         tune(seconds := 2 * seconds, "--resume")
     assert trials[: len(first)] == first
@@ -29,7 +32,7 @@ def test_tune_keeps_its_best_trial_and_resumes(tmp_path):
     assert len({json.dumps(trial["settings"]) for trial in trials}) == len(trials)
 
     best = max(trials, key=lambda trial: trial["mrr"])
-    assert version_of(out) == best["version"]
+    assert run_json("kgtrain", "inspect", out)["metrics"]["trial"] == best["trial"]
     run("kgtrain", "fit", GEOGRAPHY, "--config", f"{out}.toml", "--out", tmp_path / "again.kge")
     again = run_json("kgtrain", "inspect", tmp_path / "again.kge")
     assert again["metrics"]["valid_mrr"] >= best["mrr"] - 0.05

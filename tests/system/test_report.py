@@ -36,7 +36,7 @@ def test_a_tuned_rotate(browser, tmp_path):
         "--dim",
         32,
         "--max-time",
-        3,
+        4,
     )
     sections = sections_of(browser, model, LEFT_OUT)
     assert {"Learning curve", "By category", "Mirror images", "Phases", "Tuning trials"} <= sections

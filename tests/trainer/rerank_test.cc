@@ -51,10 +51,16 @@ TEST_F(Reranking, FindsWhatTheEmbeddingCannotAndEvalCountsWhatIsServed) {
   const Predictor predictor(std::move(loaded), pool_);
   test_.insert(test_.end(), {{171, 2, 7}, {172, 2, 300}});  // These are beyond the pool.
   const FactIndex truth(kEntities, 3, {file_.train, test_}, pool_);
-  const Ranks ranks = RerankedRanks(predictor.scorer(), predictor.rules(), *file_.evidence.ranker,
-                                    test_, truth, pool_);
+  const Ranks ranks = ServedRanks(predictor.scorer(), predictor.rules(), &*file_.evidence.ranker,
+                                  test_, truth, pool_);
   EXPECT_GT(Summarize(ranks[0]).mrr, 0.9);
   EXPECT_LT(Evaluate(predictor.scorer(), test_, truth).tail.mrr, 0.2);
+
+  const auto of_known = [&](const RankerWeights* ranker) {
+    return ServedRanks(predictor.scorer(), predictor.rules(), ranker,
+                       std::span(file_.train).first(9), truth, pool_);
+  };
+  EXPECT_EQ(of_known(&*file_.evidence.ranker), of_known(nullptr));
 
   for (size_t i = 0; i < test_.size(); ++i) {
     const Request request = {.pattern = {file_.labels.entities[test_[i].head], "r2", ""},
@@ -66,7 +72,7 @@ TEST_F(Reranking, FindsWhatTheEmbeddingCannotAndEvalCountsWhatIsServed) {
       if (answer.triple == test_[i]) break;
       rank += truth.Contains(answer.triple) ? 0 : 1;
     }
-    EXPECT_NEAR(rank, ranks[0][i], rank > Pool::kTop ? 1 : 0);  // The metric counts the anchor too.
+    EXPECT_EQ(rank, ranks[0][i]);
   }
 }
 

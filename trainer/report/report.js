@@ -76,20 +76,21 @@ function groups(title, named) {
 }
 
 function verdict() {
-  const { mirrored, trained_on: seen, new: fresh } = test.by_mirror;
+  const { mirrored, trained_on: seen, validated_on: chosen, new: fresh } = test.by_mirror;
   const share = (group) => (group?.triples ?? 0) / test.triples;
   const weak = test.by_relation.filter((group) => group.triples >= 20 && group.mrr <= group.baseline_mrr);
   const error = test.confidence_error?.top_10;
   // Each is whether it applies, whether it is a warning, and its text.
   const findings = [
-    [true, test.mrr < 1.1 * test.baseline.mrr, () =>
+    [true, !test.beats_baseline, () =>
       `MRR is ${fixed(test.mrr)} on ${count(test.triples)} test triples, against ${fixed(test.baseline.mrr)} for always giving a relation's most frequent answers.`],
     [true, false, () => `The right answer is first for ${percent(test.hits_at_1)} of the questions, and in the top 10 for ${percent(test.hits_at_10)}.`],
     [test.reranked, false, () => `These figures are re-ranked. The embedding alone has MRR ${fixed(test.plain_mrr)}.`],
     [test.triples < 100, true, () => "With so few test triples, these figures are rough."],
     [seen, true, () => `${percent(share(seen))} of the test triples were trained on, and say nothing about prediction.`],
+    [chosen, true, () => `${percent(share(chosen))} were validation triples, which the model was chosen by, so they flatter it.`],
     [mirrored, share(mirrored) > 0.05, () =>
-      `${percent(share(mirrored))} have a mirror image in the training data.${fresh ? ` On wholly new pairs, MRR is ${fixed(fresh.mrr)}.` : ""}`],
+      `${percent(share(mirrored))} have a mirror image in the training data.${fresh ? ` Without one, MRR is ${fixed(fresh.mrr)}.` : ""}`],
     [test.unknown_triples, test.unknown_triples > 0.05 * test.triples, () =>
       `${count(test.unknown_triples)} have a label that the model lacks, and are ranked at chance.`],
     [weak.length, true, () => `Relations with 20 test triples or more on which it does not beat the baseline: ${weak.length}.`],
@@ -149,7 +150,7 @@ if (curve) {
 section("By category", "In a 1-N relation a head has many tails, and a tail one head. The side with many is the harder to predict.",
   groups("Category", Object.entries(test.by_category)));
 
-const MIRRORS = { trained_on: "The triple itself", mirrored: "A fact from its tail back to its head", new: "Neither" };
+const MIRRORS = { trained_on: "The triple itself", mirrored: "A fact from its tail back to its head", new: "No mirror image", validated_on: "The triple, in validation", unknown: "Not even its labels" };
 section("Mirror images", "A test triple is easy if training saw it, or its mirror image by any relation. Future facts may not be so easy.",
   groups("Training saw", Object.entries(test.by_mirror).map(([key, group]) => [MIRRORS[key], group])));
 
@@ -184,7 +185,7 @@ if (dimensions) {
 
 if (trials) {
   const ended = trials.filter((trial) => trial.outcome !== "failed");
-  const records = ended.filter((trial) => trial.version);
+  const records = ended.filter((trial) => trial.best);
   const settingsOf = (trial) => Object.entries(trial.settings).map((pair) => pair.join(" ")).join(", ") || "the defaults";
   section("Tuning trials", "Grey trials were stopped early. Each orange one was the best so far.",
     plot("trial", "validation MRR", dots(ended.filter((trial) => trial.outcome === "stopped"), "trial", "mrr", GREY),

@@ -56,7 +56,7 @@ std::string AsJson(const pb::Descriptor& type, const std::string& bytes) {
 std::string AsJson(const absl::Status& status) {
   v1::BatchPredictResponse::Result result;
   result.mutable_error()->set_code(status.raw_code());
-  result.mutable_error()->set_message(std::string(status.message()));
+  result.mutable_error()->set_message(std::string{status.message()});
   return AsJson(result);
 }
 
@@ -64,7 +64,7 @@ absl::StatusOr<std::string> FromJson(const pb::Descriptor& type, std::string_vie
   std::string bytes;
   const auto status =
       pb::util::JsonToBinaryString(Types(), UrlOf(type), {json.data(), json.size()}, &bytes);
-  if (!status.ok()) return absl::InvalidArgumentError(std::string(status.message()));
+  if (!status.ok()) return absl::InvalidArgumentError(std::string{status.message()});
   if (HasNullItem(json)) return absl::InvalidArgumentError("a list has a null");
   return bytes;
 }

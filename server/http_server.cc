@@ -234,7 +234,7 @@ class Connection : public HttpExchange, public std::enable_shared_from_this<Conn
       const auto reason = http::obsolete_reason(http::int_to_status(response.status));
       text =
           fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\nConnection: {}\r\n", response.status,
-                      std::string(reason), response.type, reusable_ ? "keep-alive" : "close");
+                      std::string{reason}, response.type, reusable_ ? "keep-alive" : "close");
       if (!more) text += fmt::format("Content-Length: {}\r\n", response.body.size());
       if (chunked_) text += "Transfer-Encoding: chunked\r\n";
       for (const auto& [name, value] : response.headers)

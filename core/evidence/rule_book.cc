@@ -15,8 +15,10 @@ std::pair<int, int> EndsOf(const Triple& fact) { return std::minmax(fact.head, f
 
 RuleBook::RuleBook(std::span<const PathRule> rules, const FactIndex& facts) : facts_(facts) {
   for (int way = 0; way < 2 * facts.relations(); ++way) {
-    const auto [first, last] = std::ranges::equal_range(rules, way, {}, &PathRule::conclusion);
-    tries_.emplace_back(std::span(first, last));
+    const size_t count =
+        std::ranges::upper_bound(rules, way, {}, &PathRule::conclusion) - rules.begin();
+    tries_.emplace_back(rules.first(count));
+    rules = rules.subspan(count);
   }
 }
 

@@ -89,12 +89,14 @@ def footprint(work: Workspace) -> Iterator[Row]:
 
 
 def growth(work: Workspace) -> Iterator[Row]:
-    """One epoch at 64 values an entity, with all that `fit` does before and after."""
+    """One epoch at 64 values an entity, with all that `fit` does but evidence."""
     figures = []
     for graph in (MILLION, TEN_MILLION):
         out = work.scratch / "growth.kge"
         files = work.split(graph, "train"), "--valid", work.split(graph, "valid"), "--out", out
-        fit = run_measured("kgtrain", "fit", *files, "--dim", 32, "--epochs", 1)
+        fit = run_measured(
+            "kgtrain", "fit", *files, "--dim", 32, "--epochs", 1, "--evidence", "false"
+        )
         info = run_json("kgtrain", "inspect", out, "--json")
         ready, resident, call = serve(out, work.split(graph, "test"))
         note(f"{graph}: {fit}, {info['metrics']}; ready in {ready:.1f} s, {duration(call)} a call")

@@ -153,7 +153,7 @@ def update(work: Workspace) -> Iterator[Row]:
     run("kgtrain", "fit", earlier, "--valid", work.split(FB, "valid"), "--out", old)
 
     def outcome(*flags: object) -> tuple[float, str]:
-        seconds = work.fit(FB, out, *flags)
+        seconds = work.fit(FB, out, *flags, "--evidence", "false")
         mrr = run_json("kgtrain", "eval", out, work.split(FB, "test"), "--json")["mrr"]
         return seconds, f"MRR {mrr:.3f} in {seconds:.1f} s"
 

@@ -151,7 +151,19 @@ def model(tmp_path_factory):
 @pytest.fixture(scope="session")
 def other_model(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "geography.kge"
-    run("kgtrain", "fit", GEOGRAPHY, "--out", path, "--dim", 16, "--epochs", 5)
+    run(
+        "kgtrain",
+        "fit",
+        GEOGRAPHY,
+        "--out",
+        path,
+        "--dim",
+        16,
+        "--epochs",
+        5,
+        "--evidence",
+        "false",
+    )
     return path
 
 

@@ -11,6 +11,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 
 from conftest import BIN, GEOGRAPHY, ROOT, model_names, run, run_json, serving
 
+BRIEFLY = "--dim", 16, "--epochs", 2, "--evidence", "false"
 SERVICE = "kgserve.v1.LinkPrediction"
 
 
@@ -60,7 +61,7 @@ def test_a_folder_of_every_model(tmp_path):
     names = sorted(model_names())
     for name in names:
         out = tmp_path / f"{name}.kge"
-        run("kgtrain", "fit", GEOGRAPHY, "--out", out, "--model", name, "--dim", 16, "--epochs", 2)
+        run("kgtrain", "fit", GEOGRAPHY, "--out", out, "--model", name, *BRIEFLY)
     with serving(tmp_path) as address:
         listed = run_json("kgctl", "models", "--server", address)["models"]
         assert [(info["name"], info["model"]) for info in listed] == [(n, n) for n in names]

@@ -27,6 +27,7 @@ def slow_model(tmp_path_factory):
     (folder / "facts.tsv").write_text("".join(facts))
     (folder / "valid.tsv").write_text("e1\tr0\te2\n")
     flags = "--model", "kg2e", "--dim", 16, "--max-time", 0.01, "--valid", folder / "valid.tsv"
+    flags += "--evidence", "false"
     run("kgtrain", "fit", folder / "facts.tsv", "--out", folder / "slow.kge", *flags)
     return folder / "slow.kge"
 
@@ -74,7 +75,7 @@ def test_publishing_has_a_floor_and_a_way_back(tmp_path):
     out = tmp_path / "m.kge"
 
     def fit(*flags, **expected):
-        usual = "--out", out, "--dim", 16, "--epochs", 10, "--keep-previous"
+        usual = "--out", out, "--dim", 16, "--epochs", 10, "--evidence", "false", "--keep-previous"
         return run("kgtrain", "fit", GEOGRAPHY, *usual, *flags, **expected)
 
     fit("--min-mrr", 0.05)

@@ -135,6 +135,7 @@ class Resuming : public testing::Test {
       interrupted = true;
     });
     Quiet quiet;
+    input.choices["evidence"] = "false";  // As FitQuietly has it.
     return Fit(std::move(input),
                {quiet.pool, quiet.progress, {}, &checkpoint, 0, Resume::kAlways, &interrupted});
   }

@@ -161,6 +161,7 @@ def test_a_changed_graph_continues_in_place(model, tmp_path):
 def test_a_stopped_run_resumes_to_the_same_file(stop, tmp_path):
     out, checkpoint = tmp_path / "m.kge", tmp_path / "m.kge.checkpoint"
     flags = ["fit", GEOGRAPHY, "--out", out, "--dim", "16", "--epochs", "100", "--patience", "100"]
+    flags += ["--evidence", "false"]
     run("kgtrain", *flags)
     unbroken = out.read_bytes()
     out.unlink()

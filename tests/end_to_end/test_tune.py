@@ -42,23 +42,13 @@ def test_tune_keeps_its_best_trial_and_resumes(tmp_path):
 def test_a_preset_is_a_config_file(tmp_path):
     names = [line.split()[0] for line in run("kgtrain", "presets").stdout.splitlines()]
     assert "distmult-fb15k-237" in names
+    brief = "--dim", 8, "--epochs", 1, "--evidence", "false"
     (tmp_path / "a.toml").write_text(run("kgtrain", "presets", "distmult-fb15k-237").stdout)
     for name, flags in (
         ("a", ("--config", tmp_path / "a.toml")),
         ("b", ("--preset", "distmult-fb15k-237")),
     ):
-        run(
-            "kgtrain",
-            "fit",
-            GEOGRAPHY,
-            "--out",
-            tmp_path / f"{name}.kge",
-            "--dim",
-            8,
-            "--epochs",
-            1,
-            *flags,
-        )
+        run("kgtrain", "fit", GEOGRAPHY, "--out", tmp_path / f"{name}.kge", *brief, *flags)
     assert version_of(tmp_path / "a.kge") == version_of(tmp_path / "b.kge")
 
 

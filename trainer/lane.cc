@@ -34,10 +34,11 @@ double Lane::Process(Work work) {
 double Lane::Contrast(int first, int count, const Run& run, Work& work) {
   const std::span<Example> examples = work.examples.subspan(first, count);
   answers_.clear();
-  answer_starts_.clear();
+  answer_starts_ = {0};
   for (const Example& example : examples) {
-    answer_starts_.push_back(static_cast<int>(answers_.size()));
     std::ranges::copy(example.AnswersIn(work.facts), std::back_inserter(answers_));
+    DrawNear(example, work.facts, learner_.settings.near_negatives, work.rng, answers_);
+    answer_starts_.push_back(static_cast<int>(answers_.size()));
   }
   answer_rows_.Gather(answers_, run, work.rng);
   answer_scores_.assign(answers_.size(), 0);
@@ -51,7 +52,7 @@ double Lane::Contrast(int first, int count, const Run& run, Work& work) {
                        batch_.d_queries().Rows(first, count),
                        work.rng};
   const auto part = [&](auto all, int i) {
-    return all.subspan(answer_starts_[i], examples[i].answers);
+    return all.subspan(answer_starts_[i], answer_starts_[i + 1] - answer_starts_[i]);
   };
   double loss = 0;
   negatives_.Contrast(block, [&](int i, const Sample& sample, Row scores) {
@@ -63,7 +64,9 @@ double Lane::Contrast(int first, int count, const Run& run, Work& work) {
     const Row answer_scores = part(Row(answer_scores_), i);
     ScoreBlock(metric, block.queries.Rows(i, 1), part(answer_rows_.rows(), i),
                Reshape(answer_scores, 1));
-    loss += Differentiate(examples[i], work, answer_scores, sample, scores);
+    loss +=
+        Differentiate(examples[i], work, part(std::span(answers_), i).subspan(examples[i].answers),
+                      answer_scores, sample, scores);
   });
   for (int i = 0; i < count; ++i) {
     ScoreBlockBackward(metric, block.queries.Rows(i, 1), part(answer_rows_.rows(), i),
@@ -74,8 +77,8 @@ double Lane::Contrast(int first, int count, const Run& run, Work& work) {
   return loss;
 }
 
-double Lane::Differentiate(const Example& example, const Work& work, Row answer_scores,
-                           const Sample& sample, Row scores) {
+double Lane::Differentiate(const Example& example, const Work& work, std::span<const int> near,
+                           Row answer_scores, const Sample& sample, Row scores) {
   const Settings& settings = learner_.settings;
   if (!sample.corrections.empty()) AddScaled(1, sample.corrections, scores);
 
@@ -87,12 +90,17 @@ double Lane::Differentiate(const Example& example, const Work& work, Row answer_
   masked_.clear();
   sample.Locate(others_count ? example.AnswersIn(work.facts) : work.known.Answers(example.question),
                 masked_);
+  if (!near.empty()) {
+    sample.Locate(near, masked_);
+    std::ranges::sort(masked_);
+  }
 
   // The last scores stand in for the masked ones, so the loss gets a shorter row with no holes.
   size_t size = scores.size();
   for (auto hole = masked_.rbegin(); hole != masked_.rend(); ++hole) scores[*hole] = scores[--size];
   const double loss =
-      DifferentiateLoss(settings, example.weight * work.scale, answer_scores, scores.first(size));
+      DifferentiateLoss(settings, example.weight * work.scale, answer_scores.first(example.answers),
+                        scores.first(size), answer_scores.last(near.size()));
   for (const int hole : masked_) {
     scores[size++] = scores[hole];
     scores[hole] = 0;

@@ -46,8 +46,8 @@ class alignas(64) Lane {
 
  private:
   double Contrast(int first, int count, const Run& run, Work& work);
-  double Differentiate(const Example& example, const Work& work, Row answer_scores,
-                       const Sample& sample, Row scores);
+  double Differentiate(const Example& example, const Work& work, std::span<const int> near,
+                       Row answer_scores, const Sample& sample, Row scores);
   double Penalize(const Work& work);
 
   Learner& learner_;
@@ -55,7 +55,7 @@ class alignas(64) Lane {
   Negatives& negatives_;
   QueryBatch batch_;
 
-  // Of the current block.
+  // Of the current block. Each example's answers are followed by its near negatives.
   std::vector<int> answers_;
   std::vector<int> answer_starts_;
   std::vector<float> answer_scores_;

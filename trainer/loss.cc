@@ -43,15 +43,17 @@ Targets TargetsFor(const Settings& settings, float answer, ConstRow answers, Con
 }
 
 // -Σ p log softmax(s), where p is the targets scaled to a sum of 1.
-double CrossEntropy(const Settings& settings, float weight, Row answers, Row negatives) {
+double CrossEntropy(const Settings& settings, float weight, Row answers, Row negatives, Row near) {
   const float label = settings.candidates == Candidates::kKVsAll ? 1 : 1 / Size(answers);
   const Targets y = TargetsFor(settings, label, answers, negatives);
   const float scale = 1 / (y.answer * Size(answers) + y.negative * Size(negatives));
   const float expected =
       scale * (y.answer * Sum(answers) + (y.negative > 0 ? y.negative * Sum(negatives) : 0));
 
-  const float top = std::max(Max(answers), Max(negatives));
-  const float total = Exponentiate(1, -top, answers) + Exponentiate(1, -top, negatives);
+  const float top = std::max({Max(answers), Max(negatives), Max(near)});
+  const float total = Exponentiate(1, -top, answers) + Exponentiate(1, -top, negatives) +
+                      Exponentiate(1, -top, near);
+  Affine(weight / total, 0, near);
   Affine(weight / total, -weight * scale * y.answer, answers);
   Affine(weight / total, -weight * scale * y.negative, negatives);
   return weight * (std::log(total) + top - expected);
@@ -107,9 +109,10 @@ double Margin(const Settings& settings, float weight, Row answers, Row negatives
 
 }  // namespace
 
-double DifferentiateLoss(const Settings& settings, float weight, Row answers, Row negatives) {
+double DifferentiateLoss(const Settings& settings, float weight, Row answers, Row negatives,
+                         Row near) {
   if (settings.loss == Loss::kCrossEntropy)
-    return CrossEntropy(settings, weight, answers, negatives);
+    return CrossEntropy(settings, weight, answers, negatives, near);
   if (settings.loss == Loss::kMargin) return Margin(settings, weight, answers, negatives);
   return Pointwise(settings, weight, answers, negatives);
 }

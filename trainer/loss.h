@@ -11,7 +11,10 @@ namespace kgserve {
 //
 // Under KvsAll the answers are one multi-label target. Otherwise each stands for a triple of its
 // own, and the loss is the mean over those triples.
-double DifferentiateLoss(const Settings& settings, float weight, Row answers, Row negatives);
+//
+// Cross-entropy may have more negatives, in `near`.
+double DifferentiateLoss(const Settings& settings, float weight, Row answers, Row negatives,
+                         Row near = {});
 
 }  // namespace kgserve
 

@@ -78,4 +78,21 @@ void Sampler::Draw(Rng& rng, Sample& sample) const {
   }
 }
 
+void DrawNear(const Example& example, const FactIndex& facts, int most, Rng& rng,
+              std::vector<int>& entities) {
+  if (most == 0) return;
+  const int anchor = example.question.anchor;
+  const std::span<const int> tails = facts.EdgesOf(anchor, Side::kTail).answers;
+  const std::span<const int> heads = facts.EdgesOf(anchor, Side::kHead).answers;
+  const auto first = std::ssize(entities);
+  for (int i = 0; i < most; ++i) {
+    const size_t edge = rng.Below(std::ssize(tails) + std::ssize(heads));
+    const int neighbour = edge < tails.size() ? tails[edge] : heads[edge - tails.size()];
+    const int entity = i == 0 ? anchor : neighbour;
+    if (!std::ranges::binary_search(example.AnswersIn(facts), entity)) entities.push_back(entity);
+  }
+  std::sort(entities.begin() + first, entities.end());
+  entities.erase(std::unique(entities.begin() + first, entities.end()), entities.end());
+}
+
 }  // namespace kgserve

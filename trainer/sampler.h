@@ -7,6 +7,7 @@
 
 #include "core/base/random.h"
 #include "core/graph/fact_index.h"
+#include "trainer/epoch.h"
 #include "trainer/settings.h"
 
 namespace kgserve {
@@ -42,6 +43,12 @@ class Sampler {
   // Running sum of each entity's chance, which ends at `size_`. Empty unless there is a softmax.
   std::vector<double> cumulative_;
 };
+
+// Appends up to `most` negatives that are near an example's anchor, in increasing order: the anchor
+// itself, and neighbours at random. These are the likeliest rivals of its answers, and a sample
+// from a large graph seldom has them.
+void DrawNear(const Example& example, const FactIndex& facts, int most, Rng& rng,
+              std::vector<int>& entities);
 
 }  // namespace kgserve
 

@@ -96,6 +96,9 @@ constexpr Condition kPenalized = {[](const Settings& s) { return s.penalty != Pe
 constexpr Condition kPowerPenalty = {
     [](const Settings& s) { return s.penalty != Penalty::kNone && s.penalty != Penalty::kDura; },
     "--penalty l1, l2, l3 or n3"};
+constexpr Condition kSampledSoftmax = {
+    [](const Settings& s) { return s.sampled() && s.loss == Loss::kCrossEntropy; },
+    "--candidates sampled and --loss cross-entropy"};
 constexpr Condition kScaledInit = {
     [](const Settings& s) { return s.init == Init::kNormal || s.init == Init::kUniform; },
     "--init normal or uniform"};
@@ -141,6 +144,10 @@ std::span<const SettingField> SettingFields() {
                          {"uniform", "degree", "bernoulli", "self-adversarial", "kbgan"},
                          "How negatives are chosen and weighted")),
       If(kSampled, Number("negatives", &S::negatives, 1, kMany, "Entities in a sample")),
+      If(kSampledSoftmax,
+         Number(
+             "near-negatives", &S::near_negatives, 0, 1000,
+             "Also score each question against its own entity and neighbours, this many in all")),
       Number("share", &S::share, 0, kMany,
              "Examples that share their candidates; 0 for the whole batch"),
       If(kByTriple, Number("group", &S::group, 1, kMany,

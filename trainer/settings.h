@@ -32,6 +32,7 @@ struct Settings {
   Candidates candidates = Candidates::kOneVsAll;
   Sampling sampling = Sampling::kUniform;
   int negatives = 256;
+  int near_negatives = 0;
   int share = 0;
   int group = 1;
 

@@ -91,7 +91,8 @@ TEST_P(Gradients, CrossEntropyOverAllEntities) {
 
 TEST_P(Gradients, CrossEntropyOverASampleWithDropout) {
   const ModelSpec spec = SmallSpec(GetParam(), false);
-  Choices choices = {{"model", spec.name}, {"negatives", "5"}, {"loss", "cross-entropy"}};
+  Choices choices = {
+      {"model", spec.name}, {"negatives", "5"}, {"near-negatives", "3"}, {"loss", "cross-entropy"}};
   for (const char* dropout : {"entity-dropout", "relation-dropout"}) {
     if (ResolveSettings({{"model", spec.name}, {dropout, "0.2"}}, {12, 2, 50}).ok())
       choices[dropout] = "0.2";

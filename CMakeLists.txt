@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(kgserve VERSION 0.1.0 LANGUAGES C CXX)
 
+option(KGSERVE_MPI "Let kgtrain run under mpirun, if MPI is installed" ON)
 option(KGSERVE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(KGSERVE_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(KGSERVE_FUZZ "Build fuzz_readers for libFuzzer; needs Clang" OFF)
@@ -58,8 +59,9 @@ endif()
 
 include(cmake/embed.cmake)
 add_subdirectory(core)
-add_subdirectory(trainer)
 add_subdirectory(proto)
+add_subdirectory(shard)
+add_subdirectory(trainer)
 add_subdirectory(server)
 add_subdirectory(client)
 include(cmake/install.cmake)

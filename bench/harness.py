@@ -71,12 +71,17 @@ def run_measured(program: str, *args: object) -> Usage:
     command = [str(BIN / program), *map(str, args)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peak = max([peak, *(1024 * int(kb) for kb in re.findall(r"VmHWM:\s*(\d+)", status))])
+            peak = max(peak, peak_bytes(process.pid))
             time.sleep(0.02)
     if process.returncode != 0:
         sys.exit(f"{program} failed")
     return Usage(time.perf_counter() - start, peak)
+
+
+def peak_bytes(pid: int) -> int:
+    """0 once the process has ended."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return 1024 * int(found[1]) if found else 0
 
 
 def resident_bytes(pid: int) -> int:

@@ -25,6 +25,7 @@
 #include "core/kernels/rows.h"
 #include "core/models/registry.h"
 #include "core/predict/predictor.h"
+#include "core/predict/table_scorer.h"
 #include "core/store/tensor_file.h"
 #include "kgserve/v1/link_prediction.grpc.pb.h"
 #include "trainer/defaults.h"
@@ -153,7 +154,7 @@ absl::Status Problem(const std::string& model, const std::string& queries, const
   ThreadPool pool(AvailableCpus());
   KG_ASSIGN_OR_RETURN(const ModelFile file, LoadModel(model, pool));
   KG_ASSIGN_OR_RETURN(const Graph graph, ReadGraph(queries));
-  const Scorer scorer(*file.model, file.spec.reciprocal, file.weights, pool);
+  const TableScorer scorer(*file.model, file.spec.reciprocal, file.weights, pool);
   std::vector<Scorer::TopKTask> tasks;
   for (const Predictor::Request& request : RequestsOf(graph)) {
     const auto [head, relation, tail] = request.pattern;

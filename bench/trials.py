@@ -1,4 +1,4 @@
-"""Trials of the daemon under reloads, overload, restarts and a long run, on loopback."""
+"""Trials of the daemon under reloads, overload, restarts and a long run, and of shards and ranks."""
 
 import argparse
 import contextlib
@@ -8,57 +8,20 @@ import os
 import random
 import shutil
 import signal
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import grpc
 
 import kgserve
-from harness import BIN, resident_bytes, run_json
+from daemons import load, serving
+from harness import run_json
+from scale_out import faults, ranks, shards
 from workspace import FB, MILLION, Workspace
-
-
-@dataclass(frozen=True)
-class Daemon:
-    process: subprocess.Popen[str]
-    address: str
-    http: str
-
-    def megabytes(self) -> int:
-        return resident_bytes(self.process.pid) // 10**6
-
-    def post(self, method: str, body: bytes) -> int:
-        with contextlib.closing(http.client.HTTPConnection(self.http)) as connection:
-            connection.request("POST", f"/v1/{method}", body)
-            response = connection.getresponse()
-            response.read()
-            return response.status
-
-
-@contextlib.contextmanager
-def serving(*args: object, listen: str = "127.0.0.1:0") -> Iterator[Daemon]:
-    command = [str(BIN / "kgserve"), *map(str, args), "--listen", listen, "--http", "127.0.0.1:0"]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    ) as process:
-        assert process.stdout is not None
-        try:
-            address = process.stdout.readline().split()[-1]
-            yield Daemon(process, address, process.stdout.readline().strip().partition("//")[2])
-        finally:
-            process.terminate()
-    assert process.returncode == 0
-
-
-def load(address: str, queries: Path, seconds: float, *flags: object) -> Any:
-    flags += "--server", address, "--file", queries, "--seconds", seconds, "--json"
-    return run_json("kgctl", "bench", *flags)
 
 
 def give_way() -> None:
@@ -231,7 +194,10 @@ def soak(work: Workspace) -> Iterator[str]:
 
 
 def main() -> None:
-    trials = {trial.__name__: trial for trial in (reloads, overload, restarts, soak)}
+    trials = {
+        trial.__name__: trial
+        for trial in (reloads, overload, restarts, soak, shards, faults, ranks)
+    }
     parser = argparse.ArgumentParser(prog="./run trials", description=__doc__)
     parser.add_argument("name", choices=[*trials, "all"], nargs="?", default="all")
     name = parser.parse_args().name

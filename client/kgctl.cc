@@ -14,6 +14,7 @@
 #include "core/base/text.h"
 #include "core/graph/line_reader.h"
 #include "server/grpc_server.h"
+#include "server/model_store.h"
 
 namespace kgserve {
 namespace {

@@ -6,7 +6,7 @@ install(TARGETS kgtrain kgserve kgctl COMPONENT programs)
 install(FILES README.md CHANGELOG.md TYPE DOC COMPONENT programs)
 install(DIRECTORY docs TYPE DOC COMPONENT programs)
 install(FILES examples/geography.tsv DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples COMPONENT programs)
-install(DIRECTORY proto/kgserve TYPE INCLUDE COMPONENT client)
+install(DIRECTORY proto/kgserve TYPE INCLUDE COMPONENT client PATTERN wire EXCLUDE)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kgserve)
 set_target_properties(kgserve_client PROPERTIES EXPORT_NAME client)
@@ -15,7 +15,7 @@ install(TARGETS kgserve_client kgserve_proto kgserve_messages EXPORT kgserve COM
 install(FILES client/client.h client/load.h
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kgserve/client COMPONENT client)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/proto/kgserve TYPE INCLUDE COMPONENT client
-  FILES_MATCHING PATTERN *.h)
+  FILES_MATCHING PATTERN *.h PATTERN wire EXCLUDE)
 install(EXPORT kgserve NAMESPACE kgserve:: FILE kgserve-targets.cmake DESTINATION ${config_folder}
   COMPONENT client)
 write_basic_package_version_file(kgserve-config-version.cmake COMPATIBILITY SameMinorVersion)

@@ -40,17 +40,6 @@ void SetLabel(const Predictor& predictor, Kind kind, int id, Message& message) {
   message.set_name(std::string(predictor.directory().Name(kind, id)));
 }
 
-absl::StatusOr<const Matrix*> TableFor(const Predictor& predictor,
-                                       const v1::GetEmbeddingsRequest& request) {
-  KG_ASSIGN_OR_RETURN(const Kind kind, KindOf(request.kind()));
-  if (kind == Kind::kType) return InvalidArgument("types have no vectors");
-  const Weights& weights = predictor.file().weights;
-  const Matrix& table = kind == Kind::kEntity ? weights.entities : weights.relations;
-  KG_RETURN_IF_ERROR(CheckLimit("the number of values",
-                                int64_t{request.labels_size()} * table.cols(), kMaxValues));
-  return &table;
-}
-
 absl::Status Handle(const ModelSet& models, const v1::ExplainRequest& request,
                     v1::ExplainResponse& response) {
   KG_ASSIGN_OR_RETURN(const int limit,
@@ -84,14 +73,19 @@ absl::Status Handle(const ModelSet& models, const v1::GetEmbeddingsRequest& requ
                     v1::GetEmbeddingsResponse& response) {
   KG_ASSIGN_OR_RETURN(const Kind kind, KindOf(request.kind()));
   KG_ASSIGN_OR_RETURN(const auto predictor, models.Find(request.model()));
-  KG_ASSIGN_OR_RETURN(const Matrix* table, TableFor(*predictor, request));
   Directory::Resolver resolver(predictor->directory());
+  std::vector<int> ids;
   for (const std::string& label : request.labels()) {
-    KG_ASSIGN_OR_RETURN(const int id,
+    KG_ASSIGN_OR_RETURN(ids.emplace_back(),
                         resolver.Find(kind, kind == Kind::kEntity ? "entity" : "relation", label));
+  }
+  const Scorer::Rows rows = kind == Kind::kEntity ? predictor->scorer().Fetch(ids) : Scorer::Rows();
+  for (int i = 0; i < request.labels_size(); ++i) {
+    const ConstRow row =
+        kind == Kind::kEntity ? rows.of[i] : predictor->file().weights.relations[ids[i]];
     v1::GetEmbeddingsResponse::Embedding& embedding = *response.add_embeddings();
-    embedding.set_label(label);
-    embedding.mutable_values()->Add((*table)[id].begin(), (*table)[id].end());
+    embedding.set_label(request.labels(i));
+    embedding.mutable_values()->Add(row.begin(), row.end());
   }
   response.set_model_version(predictor->file().version);
   return absl::OkStatus();
@@ -118,23 +112,23 @@ absl::Status Handle(const ModelSet& models, const v1::LookupRequest& request,
 absl::Status Handle(const ModelSet& models, const v1::ListModelsRequest& /*request*/,
                     v1::ListModelsResponse& response) {
   for (const auto& [name, served] : models.models) {
-    const Predictor* predictor = served.predictor.get();
-    const ModelFile& file = predictor->file();
+    const ModelFile& file = served.file();
     v1::ModelInfo& info = *response.add_models();
     info.set_name(name);
     info.set_version(file.version);
     info.set_model(file.spec.name);
     info.set_dim(file.spec.dim);
+    info.set_written_at(served.written_at);
+    info.set_loaded_at(served.loaded_at);
+    if (served.predictor == nullptr) continue;
     info.set_entities(file.labels.entities.size());
     info.set_relations(file.labels.relations.size());
-    info.set_triples(predictor->known().size());
+    info.set_triples(served.predictor->known().size());
     info.set_calibrated(file.calibration.plausibility.rows() > 0);
     info.set_types(file.labels.types.size());
     if (file.index) Describe(*file.index, file.labels.relations, *info.mutable_index());
     info.set_rules(static_cast<int>(file.evidence.rules.size()));
     info.set_reranks(file.evidence.ranker.has_value());
-    info.set_written_at(served.written_at);
-    info.set_loaded_at(served.loaded_at);
   }
   for (const auto& [model, status] : models.failures) {
     v1::LoadFailure& failure = *response.add_failures();
@@ -164,8 +158,12 @@ absl::StatusOr<Demand> Weigh(const ModelSet& /*models*/, const v1::SimilarReques
 
 absl::StatusOr<Demand> Weigh(const ModelSet& models, const v1::GetEmbeddingsRequest& request) {
   KG_ASSIGN_OR_RETURN(const auto predictor, models.Find(request.model()));
-  KG_ASSIGN_OR_RETURN(const Matrix* table, TableFor(*predictor, request));
-  const int64_t values = int64_t{request.labels_size()} * table->cols();
+  KG_ASSIGN_OR_RETURN(const Kind kind, KindOf(request.kind()));
+  if (kind == Kind::kType) return InvalidArgument("types have no vectors");
+  const Layout& layout = predictor->file().model->layout();
+  const int64_t values = int64_t{request.labels_size()} *
+                         (kind == Kind::kEntity ? layout.entity_width : layout.relation_width);
+  KG_RETURN_IF_ERROR(CheckLimit("the number of values", values, kMaxValues));
   Demand demand = DemandOfList(request.labels_size());
   demand.queries += static_cast<double>(values) / kValuesInAQuery;
   demand.bytes += 2 * values * int64_t{sizeof(float)};

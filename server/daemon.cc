@@ -11,6 +11,8 @@
 #include "core/base/status.h"
 #include "server/grpc_server.h"
 #include "server/http_api.h"
+#include "server/model_store.h"
+#include "server/router.h"
 #include "server/watcher.h"
 
 namespace kgserve {
@@ -20,6 +22,7 @@ using Clock = Service::Clock;
 
 constexpr int kMostKeptBytes = 4 << 20;
 constexpr double kLongWait = 3600;
+constexpr double kBetweenTries = 0.2;
 // After the deadline of a drain, for the last refusals to be sent.
 constexpr double kLastWords = 1;
 
@@ -65,12 +68,13 @@ class Daemon {
       : options_(options),
         pool_(options.threads, ThreadPool::Driver::kTasks),
         guard_(options.credentials),
-        store_(options.paths, pool_, options.memory_limit),
-        service_(store_, guard_, pool_, options.queue) {}
+        store_(MakeSource()),
+        service_(*store_, guard_, pool_, options.queue) {}
 
   absl::Status Run() {
     KG_ASSIGN_OR_RETURN(const Endpoint endpoint, SafeEndpoint(options_.listen));
     KG_RETURN_IF_ERROR(guard_.Refresh());
+    if (shards_) KG_RETURN_IF_ERROR(shards_->Check());
     // The probes answer while the models load. gRPC's port opens only after that, so that a client
     // that balances over replicas sends nothing here before.
     if (options_.http) {
@@ -78,19 +82,26 @@ class Daemon {
       KG_RETURN_IF_ERROR(http_.emplace(service_, options_.hosts).Listen(http));
       spdlog::info("HTTP on {}", http_->server().url());
     }
-    for (absl::Status loaded = store_.Refresh(); !loaded.ok(); loaded = store_.Refresh()) {
-      if (!options_.wait) return loaded;
-      if (Await() == Signals::Event::kStop) return absl::OkStatus();
+    for (absl::Status loaded; !(loaded = store_->Refresh(ModelSource::Cause::kRequest)).ok();) {
+      // A router may start before its shards do.
+      const bool early =
+          shards_ && (absl::IsUnavailable(loaded) || absl::IsDeadlineExceeded(loaded));
+      if (!options_.wait && !early) return loaded;
+      if (Await(early ? kBetweenTries : options_.poll) == Signals::Event::kStop)
+        return absl::OkStatus();
     }
     service_.Open();
     KG_ASSIGN_OR_RETURN(grpc_, GrpcServer::Start(endpoint, service_, options_.max_connection_age));
+    const auto announce = [&] { grpc_->Announce(*store_->current()); };
+    announce();
     // On standard output, where a script can learn the ports and that the server is ready.
     fmt::print("listening on {}\n", grpc_->address());
     if (http_) fmt::print("browse {}\n", http_->server().url());
     std::fflush(stdout);
 
-    Watcher watcher(store_, options_.poll);
-    for (Signals::Event event = Await(); event != Signals::Event::kStop; event = Await()) {
+    Watcher watcher(*store_,
+                    {.poll_seconds = options_.poll, .gives_way = !shards_, .after = announce});
+    for (Signals::Event event; (event = Await(options_.poll)) != Signals::Event::kStop;) {
       if (event == Signals::Event::kReload) watcher.RequestRefresh();
     }
     Drain();
@@ -99,6 +110,14 @@ class Daemon {
   }
 
  private:
+  std::unique_ptr<ModelSource> MakeSource() {
+    if (options_.shards.addresses.empty())
+      return std::make_unique<ModelStore>(options_.paths, pool_, options_.memory_limit,
+                                          options_.shard, options_.keep_old);
+    shards_.emplace(options_.shards, options_.credentials, options_.insecure).RefreshTokens();
+    return std::make_unique<Router>(*shards_, options_.memory_limit);
+  }
+
   absl::StatusOr<Endpoint> SafeEndpoint(const std::string& address) const {
     KG_ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Resolve(address));
     if (endpoint.loopback || options_.insecure || (guard_.encrypts() && guard_.authenticates()))
@@ -110,9 +129,10 @@ class Daemon {
   }
 
   // Keys and tokens are read here, so that a slow model does not hold up their rotation.
-  Signals::Event Await() {
-    const Signals::Event event = signals_.Await(options_.poll > 0 ? options_.poll : kLongWait);
-    if (event == Signals::Event::kTimeout && options_.poll == 0) return event;
+  Signals::Event Await(double seconds) {
+    const Signals::Event event = signals_.Await(seconds > 0 ? seconds : kLongWait);
+    if (event == Signals::Event::kTimeout && seconds == 0) return event;
+    if (shards_) shards_->RefreshTokens();
     const absl::Status earlier = std::exchange(credentials_, guard_.Refresh());
     if (!credentials_.ok() && credentials_ != earlier)
       spdlog::error("not loaded: {}", MessageOf(credentials_));
@@ -141,7 +161,8 @@ class Daemon {
   ThreadPool pool_;
   Guard guard_;
   absl::Status credentials_;
-  ModelStore store_;
+  std::optional<ShardAccess> shards_;
+  const std::unique_ptr<ModelSource> store_;
   Service service_;
   std::optional<HttpApi> http_;
   std::unique_ptr<GrpcServer> grpc_;

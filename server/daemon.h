@@ -9,6 +9,7 @@
 #include "core/base/resources.h"
 #include "server/guard.h"
 #include "server/service.h"
+#include "server/shard_links.h"
 
 namespace kgserve {
 
@@ -18,6 +19,10 @@ struct DaemonOptions {
   bool wait = false;
   double poll = 2;
   int64_t memory_limit = INT64_MAX;
+
+  std::optional<Part> shard;
+  double keep_old = 30;
+  ShardOptions shards;
 
   std::string listen = "127.0.0.1:50051";
   std::optional<std::string> http;

@@ -5,9 +5,11 @@
 #include <grpcpp/grpcpp.h>
 
 #include <mutex>
+#include <set>
 
 #include "core/base/status.h"
 #include "kgserve/v1/link_prediction.grpc.pb.h"
+#include "kgserve/wire/shard.grpc.pb.h"
 #include "server/messages.h"
 
 namespace kgserve {
@@ -46,6 +48,7 @@ class GrpcCaller : public Caller {
       return absl::DeadlineExceededError("the deadline passed");
     return context_.IsCancelled() ? absl::CancelledError("the caller left") : absl::OkStatus();
   }
+  Deadline deadline() const override { return context_.deadline(); }
 
  private:
   const Context& context_;
@@ -106,6 +109,34 @@ class StreamCaller : public GrpcCaller {
   Stream& stream_;
 };
 
+Credentials CredentialsOf(const Context& context, const Guard& guard) {
+  Credentials credentials;
+  if (!guard.authenticates()) return credentials;
+  credentials.certified =
+      guard.wants_certificate() &&
+      !context.auth_context()->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty();
+  // A router shows two tokens, of which one will do.
+  auto [shown, end] = context.client_metadata().equal_range("authorization");
+  for (int tried = 0; shown != end && tried < 2; ++shown, ++tried) {
+    if (tried > 0 && guard.Check(credentials).ok()) break;
+    credentials.authorization = {shown->second.data(), shown->second.size()};
+  }
+  return credentials;
+}
+
+void PassOn(Service& service, std::string_view name, const Context& context,
+            const ByteBuffer& request, std::unique_ptr<Caller> caller) {
+  const Method& method = *FindMethod(name);
+  if (absl::Status status = service.Screen(method, CredentialsOf(context, service.guard()));
+      !status.ok())
+    return caller->End(status);
+  grpc::Slice bytes;
+  if (!request.DumpToSingleSlice(&bytes).ok())
+    return caller->End(InvalidArgument("the call has no request"));
+  service.Start(method, {reinterpret_cast<const char*>(bytes.begin()), bytes.size()},
+                std::move(caller));
+}
+
 // Methods that take bytes, so that nothing is parsed before it is checked.
 using Api = v1::LinkPrediction;
 using RawApi = Api::WithRawCallbackMethod_Predict<Api::WithRawCallbackMethod_BatchPredict<
@@ -118,8 +149,8 @@ using RawApi = Api::WithRawCallbackMethod_Predict<Api::WithRawCallbackMethod_Bat
   grpc::ServerUnaryReactor* name(Context* context, const ByteBuffer* request, \
                                  ByteBuffer* response) override {             \
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();            \
-    Start(#name, *context, *request,                                          \
-          std::make_unique<UnaryCaller>(*context, *reactor, *response));      \
+    PassOn(service_, #name, *context, *request,                               \
+           std::make_unique<UnaryCaller>(*context, *reactor, *response));     \
     return reactor;                                                           \
   }
 
@@ -139,35 +170,29 @@ class Adapter : public RawApi {
   grpc::ServerWriteReactor<ByteBuffer>* Discover(Context* context,
                                                  const ByteBuffer* request) override {
     auto* stream = new Stream;
-    Start("Discover", *context, *request, std::make_unique<StreamCaller>(*context, *stream));
+    PassOn(service_, "Discover", *context, *request,
+           std::make_unique<StreamCaller>(*context, *stream));
     return stream;
   }
 
  private:
-  Credentials CredentialsOf(const Context& context) const {
-    Credentials credentials;
-    if (!service_.guard().authenticates()) return credentials;
-    if (const auto found = context.client_metadata().find("authorization");
-        found != context.client_metadata().end())
-      credentials.authorization = {found->second.data(), found->second.size()};
-    credentials.certified =
-        service_.guard().wants_certificate() &&
-        !context.auth_context()->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty();
-    return credentials;
-  }
+  kgserve::Service& service_;
+};
 
-  void Start(std::string_view name, const Context& context, const ByteBuffer& request,
-             std::unique_ptr<Caller> caller) {
-    const Method& method = *FindMethod(name);
-    if (absl::Status status = service_.Screen(method, CredentialsOf(context)); !status.ok())
-      return caller->End(status);
-    grpc::Slice bytes;
-    if (!request.DumpToSingleSlice(&bytes).ok())
-      return caller->End(InvalidArgument("the call has no request"));
-    service_.Start(method, {reinterpret_cast<const char*>(bytes.begin()), bytes.size()},
-                   std::move(caller));
-  }
+using ShardApi = wire::Shard;
+using RawShardApi =
+    ShardApi::WithRawCallbackMethod_ListParts<ShardApi::WithRawCallbackMethod_ReadFile<
+        ShardApi::WithRawCallbackMethod_Ask<ShardApi::Service>>>;
 
+class ShardAdapter : public RawShardApi {
+ public:
+  explicit ShardAdapter(kgserve::Service& service) : service_(service) {}
+
+  KG_UNARY(ListParts)
+  KG_UNARY(ReadFile)
+  KG_UNARY(Ask)
+
+ private:
   kgserve::Service& service_;
 };
 
@@ -217,7 +242,9 @@ class RotatingCredentials : public grpc::ServerCredentials {
 
 class Running : public GrpcServer {
  public:
-  explicit Running(Service& service) : adapter_(service) {}
+  explicit Running(Service& service) : adapter_(service) {
+    if (service.shard()) shard_adapter_.emplace(service);
+  }
   ~Running() override { Running::Stop(Service::Clock::now()); }
 
   absl::Status Listen(Endpoint endpoint, const Service& service, double max_connection_seconds) {
@@ -232,6 +259,8 @@ class Running : public GrpcServer {
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     // Frees the places of a peer that vanished.
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepAliveMilliseconds);
+    // Routers ping often, to find a shard that hangs.
+    if (service.shard()) builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
     if (max_connection_seconds > 0)
       builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
                                  static_cast<int>(1000 * max_connection_seconds));
@@ -254,6 +283,7 @@ class Running : public GrpcServer {
     grpc::EnableDefaultHealthCheckService(true);
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
     builder.RegisterService(&adapter_);
+    if (shard_adapter_) builder.RegisterService(&*shard_adapter_);
     server_ = builder.BuildAndStart();
   }
 
@@ -265,6 +295,22 @@ class Running : public GrpcServer {
 
   const std::string& address() const override { return address_; }
 
+  void Announce(const ModelSet& models) override {
+    if (!models.shard) return;
+    std::set<std::string> names;
+    for (const auto& [name, served] : models.models)
+      names.insert(ShardHealthName(*models.shard, served.file().version));
+    for (const auto& [name, served] : models.retired)
+      names.insert(ShardHealthName(*models.shard, served.file().version));
+    for (const std::set<std::string>* some : {&names, &announced_}) {
+      for (const std::string& name : *some) {
+        if (names.contains(name) != announced_.contains(name))
+          server_->GetHealthCheckService()->SetServingStatus(name, names.contains(name));
+      }
+    }
+    announced_ = std::move(names);
+  }
+
   void FailHealthChecks() override { server_->GetHealthCheckService()->Shutdown(); }
 
   void Stop(Service::Clock::time_point deadline) override {
@@ -274,6 +320,8 @@ class Running : public GrpcServer {
 
  private:
   Adapter adapter_;
+  std::optional<ShardAdapter> shard_adapter_;
+  std::set<std::string> announced_;
   std::shared_ptr<grpc::ServerCredentials> credentials_;
   std::unique_ptr<grpc::Server> server_;
   std::string address_;

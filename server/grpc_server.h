@@ -15,7 +15,8 @@ class Channel;
 
 namespace kgserve {
 
-// Serves LinkPrediction, health and reflection over gRPC. `service` must outlive it.
+// Serves LinkPrediction, health, reflection and a shard's own calls over gRPC. `service` must
+// outlive it.
 class GrpcServer {
  public:
   // A connection is asked to reconnect after `max_connection_seconds`, unless that is 0.
@@ -30,6 +31,8 @@ class GrpcServer {
   // With the port that was taken.
   virtual const std::string& address() const = 0;
 
+  // Makes a shard healthy for the versions in `models`, and for no others.
+  virtual void Announce(const ModelSet& models) = 0;
   virtual void FailHealthChecks() = 0;
   // Takes no more calls. Returns when those in flight have ended, and cuts them off at `deadline`.
   virtual void Stop(Service::Clock::time_point deadline) = 0;

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "kgserve/v1/link_prediction.pb.h"
+#include "kgserve/wire/shard.pb.h"
 #include "server/model_set.h"
 #include "server/work.h"
 
@@ -25,6 +26,9 @@ absl::StatusOr<Demand> Weigh(const ModelSet&, const v1::SimilarRequest&);
 absl::StatusOr<Demand> Weigh(const ModelSet&, const v1::GetEmbeddingsRequest&);
 absl::StatusOr<Demand> Weigh(const ModelSet&, const v1::LookupRequest&);
 absl::StatusOr<Demand> Weigh(const ModelSet&, const v1::ListModelsRequest&);
+absl::StatusOr<Demand> Weigh(const ModelSet&, const wire::ListPartsRequest&);
+absl::StatusOr<Demand> Weigh(const ModelSet&, const wire::ReadFileRequest&);
+absl::StatusOr<Demand> Weigh(const ModelSet&, const wire::AskRequest&);
 
 // These take requests that Weigh has let pass.
 Work Begin(Models, const v1::PredictRequest&, v1::PredictResponse&);
@@ -36,6 +40,9 @@ Work Begin(Models, const v1::SimilarRequest&, v1::SimilarResponse&);
 Work Begin(Models, const v1::GetEmbeddingsRequest&, v1::GetEmbeddingsResponse&);
 Work Begin(Models, const v1::LookupRequest&, v1::LookupResponse&);
 Work Begin(Models, const v1::ListModelsRequest&, v1::ListModelsResponse&);
+Work Begin(Models, const wire::ListPartsRequest&, wire::ListPartsResponse&);
+Work Begin(Models, const wire::ReadFileRequest&, wire::ReadFileResponse&);
+Work Begin(Models, const wire::AskRequest&, wire::AskResponse&);
 
 // Answers predictions together: those for one model share their passes over it.
 class Predictions {

@@ -72,7 +72,9 @@ std::optional<HttpResponse> PublicFile(std::string_view path, bool ready) {
 }
 
 const Method* MethodAt(std::string_view path) {
-  return path.starts_with(kCallPrefix) ? FindMethod(path.substr(kCallPrefix.size())) : nullptr;
+  const Method* method =
+      path.starts_with(kCallPrefix) ? FindMethod(path.substr(kCallPrefix.size())) : nullptr;
+  return method != nullptr && method->trait != Method::Trait::kOfShard ? method : nullptr;
 }
 
 // Whether a stranger could own this name, and point it at this server to pass for its own page.
@@ -101,7 +103,7 @@ class HttpApi::JsonCaller : public Caller {
 
   // A stream that has begun has sent its status, so its error is its last line.
   void End(absl::StatusOr<Reply> outcome) override {
-    if (outcome.ok() && !method_.streams) return Write(*std::move(outcome), false, [] {});
+    if (outcome.ok() && !method_.streams()) return Write(*std::move(outcome), false, [] {});
     exchange_->Write(outcome.ok() ? ResponseOf(std::string()) : ResponseOf(outcome.status()), false,
                      nullptr);
   }

@@ -1,5 +1,7 @@
 #include <CLI/CLI.hpp>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "cli/between.h"
 #include "core/base/program.h"
 #include "fmt/core.h"
@@ -53,6 +55,50 @@ void AddSafetyFlags(CLI::App& group, DaemonOptions& options) {
       ->allow_extra_args(false);
 }
 
+Part PartOf(const std::string& text) {
+  const std::pair<std::string, std::string> numbers = absl::StrSplit(text, absl::MaxSplits('/', 1));
+  Part part;
+  if (absl::SimpleAtoi(numbers.first, &part.index) &&
+      absl::SimpleAtoi(numbers.second, &part.count) && part.index >= 0 && part.index < part.count)
+    return part;
+  throw CLI::ValidationError("--shard",
+                             "it is I/N with I from 0 to N - 1, such as 0/4, and not " + text);
+}
+
+void AddShardFlags(CLI::App& group, CLI::Option* paths, DaemonOptions& options) {
+  group
+      .add_option_function<std::string>(
+          "--shard", [&](const std::string& text) { options.shard = PartOf(text); },
+          "Hold only this part of the entities, for routers; I counts from 0")
+      ->type_name("I/N")
+      ->needs(paths);
+  AddSeconds(group, "--keep-old", options.keep_old,
+             "A shard keeps a replaced version until no router has used it for this long");
+  ShardOptions& shards = options.shards;
+  CLI::Option* addresses = group
+                               .add_option("--shards", shards.addresses,
+                                           "Be a router, with no PATH. A shard is a HOST:PORT, "
+                                           "whose name may stand for replicas; or IP:PORT+IP:PORT")
+                               ->type_name("ADDRESS,...")
+                               ->delimiter(',')
+                               ->allow_extra_args(false)
+                               ->excludes(paths);
+  CLI::Option* authority = group
+                               .add_option("--shard-ca", shards.authority,
+                                           "Reach the shards over TLS, and trust this authority")
+                               ->type_name("FILE")
+                               ->check(CLI::ExistingFile.description(""))
+                               ->needs(addresses);
+  group
+      .add_option("--shard-name", shards.name,
+                  "The name in their certificates, if not the address's")
+      ->type_name("NAME")
+      ->needs(authority);
+  AddSeconds(group, "--shard-timeout", shards.timeout, "After which a shard counts as missing");
+  group.get_option("--shard-timeout")->check(Between(1e-3, 1e6).description(""));
+  group.get_option("--keep-old")->check(Between(2.0, 1e6).description(""));
+}
+
 void AddLoadFlags(CLI::App& group, DaemonOptions& options) {
   group.add_option("--threads", options.threads, "Threads that answer queries")
       ->check(CLI::Range(1, 1024))
@@ -77,7 +123,8 @@ int Main(int argc, char** argv) {
   bool json_log = false;
   CLI::App app("Answers link-prediction queries over gRPC and HTTP.", "kgserve");
   app.set_version_flag("--version", KGSERVE_VERSION);
-  app.add_option("PATH", options.paths, "A model file, or a folder of .kge files")->required();
+  CLI::Option* paths =
+      app.add_option("PATH", options.paths, "A model file, or a folder of .kge files");
   const CLI::Option* listen =
       app.add_option("--listen", options.listen, "For gRPC; port 0 takes a free one")
           ->type_name("HOST:PORT")
@@ -90,6 +137,10 @@ int Main(int argc, char** argv) {
   AddModelFlags(*app.add_option_group("Models"), options);
   AddSafetyFlags(*app.add_option_group("Safety"), options);
   AddLoadFlags(*app.add_option_group("Load"), options);
+  AddShardFlags(*app.add_option_group("Sharding"), paths, options);
+  app.callback([&] {
+    if (options.paths.empty() && options.shards.addresses.empty()) throw CLI::RequiredError("PATH");
+  });
   CLI11_PARSE(app, argc, argv);
   if (!options.http && listen->count() == 0) options.http = kUsualHttp;
 

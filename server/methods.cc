@@ -46,11 +46,11 @@ void CountItems(pb::io::CodedInputStream& input, const pb::Descriptor& type,
 }
 
 template <typename Request, typename Response>
-Method Describe(std::string_view name, bool streams = false) {
+Method Describe(std::string_view name, Method::Trait trait = Method::Trait::kNone) {
   return {.name = name,
           .request = Request::default_instance(),
           .response = Response::default_instance(),
-          .streams = streams,
+          .trait = trait,
           .weigh =
               [](const ModelSet& models, const pb::Message& request) {
                 return Weigh(models, static_cast<const Request&>(request));
@@ -89,16 +89,20 @@ absl::Status Method::Parse(std::string_view bytes, Message& message) const {
 }
 
 std::span<const Method> Methods() {
+  using enum Method::Trait;
   static const std::array methods = {
-      Describe<v1::PredictRequest, v1::PredictResponse>("Predict"),
+      Describe<v1::PredictRequest, v1::PredictResponse>("Predict", kShared),
       Describe<v1::BatchPredictRequest, v1::BatchPredictResponse>("BatchPredict"),
       Describe<v1::ScoreRequest, v1::ScoreResponse>("Score"),
-      Describe<v1::DiscoverRequest, v1::DiscoverResponse>("Discover", true),
+      Describe<v1::DiscoverRequest, v1::DiscoverResponse>("Discover", kStreams),
       Describe<v1::ExplainRequest, v1::ExplainResponse>("Explain"),
       Describe<v1::SimilarRequest, v1::SimilarResponse>("Similar"),
       Describe<v1::GetEmbeddingsRequest, v1::GetEmbeddingsResponse>("GetEmbeddings"),
       Describe<v1::LookupRequest, v1::LookupResponse>("Lookup"),
-      Describe<v1::ListModelsRequest, v1::ListModelsResponse>("ListModels")};
+      Describe<v1::ListModelsRequest, v1::ListModelsResponse>("ListModels", kEarly),
+      Describe<wire::ListPartsRequest, wire::ListPartsResponse>("ListParts", kOfShard),
+      Describe<wire::ReadFileRequest, wire::ReadFileResponse>("ReadFile", kOfShard),
+      Describe<wire::AskRequest, wire::AskResponse>("Ask", kOfShard)};
   return methods;
 }
 

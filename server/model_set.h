@@ -3,36 +3,48 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/predict/predictor.h"
+#include "server/model_part.h"
 
 namespace kgserve {
 
 // What is served at one moment. A call keeps the set that it began with, so it sees one version.
 struct ModelSet {
   struct Served {
-    std::shared_ptr<const Predictor> predictor;
-    std::string path;
+    const ModelFile& file() const { return part != nullptr ? part->file() : predictor->file(); }
+
+    // A shard has the second, and any other server the first.
+    std::shared_ptr<const Predictor> predictor = nullptr;
+    std::shared_ptr<const ModelPart> part = nullptr;
+    std::string path = {};
     // In seconds since 1970.
-    double written_at;
-    double loaded_at;
+    double written_at = 0;
+    double loaded_at = 0;
   };
   struct Failure {
-    std::string model;  // Empty for a folder.
+    std::string model;  // Empty for a folder, or for a router's shards.
     absl::Status status;
   };
 
   // An empty name means the only model.
   absl::StatusOr<std::shared_ptr<const Predictor>> Find(const std::string& name) const;
+  // Counts as a use of it. UNAVAILABLE if it is not here, so that a router tries another replica.
+  absl::StatusOr<std::shared_ptr<const ModelPart>> FindPart(const std::string& version) const;
 
   std::map<std::string, Served> models;
   std::vector<Failure> failures;
   // Since the start.
   int64_t loads = 0;
   int64_t failed_loads = 0;
+
+  std::optional<Part> shard;
+  // A shard's versions whose files are gone, but which routers may still use. The latest first.
+  std::vector<std::pair<std::string, Served>> retired;
 };
 
 }  // namespace kgserve

@@ -4,34 +4,24 @@
 #include <array>
 #include <cstdint>
 #include <map>
-#include <memory>
-#include <set>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "core/base/shared_value.h"
-#include "server/model_set.h"
+#include "server/model_source.h"
 
 namespace kgserve {
 
-// Keeps the served models in step with their files. Whatever goes wrong with a file or a folder,
-// what was being served from it stays. Any thread may call current(), and one at a time the rest.
-class ModelStore {
+// Serves what is in some files, or with a `shard` its part of each.
+class ModelStore : public ModelSource {
  public:
-  // A path is a model file or a folder of *.kge files. A model that is loaded beside others that
-  // are in service must fit in `memory_limit`. `pool` must outlive the store and all of its sets.
-  ModelStore(std::vector<std::string> paths, ThreadPool& pool, int64_t memory_limit = INT64_MAX);
+  // A path is a model file or a folder of *.kge files. `pool` must outlive the store and all of its
+  // sets.
+  ModelStore(std::vector<std::string> paths, ThreadPool& pool, int64_t memory_limit = INT64_MAX,
+             std::optional<Part> shard = {}, double keep_seconds = 0);
 
   // A poll may fall between a file's removal and its replacement, so it takes two to unload one.
-  enum class Cause { kPoll, kRequest };
-
-  // Loads the files that are new or changed. Returns the first of the set's failures.
-  absl::Status Refresh(Cause cause = Cause::kRequest);
-
-  // Frees the replaced versions that no call uses any more, so that no call has to wait for that.
-  void Sweep();
-
-  std::shared_ptr<const ModelSet> current() const { return current_.Get(); }
+  absl::Status Refresh(Cause cause = Cause::kRequest) override;
 
  private:
   // Device, inode, size, and the times of change: of the file itself, behind any links.
@@ -52,15 +42,9 @@ class ModelStore {
   absl::Status Load(const std::string& name, const std::string& path, double written_at);
   void Unload(const std::string& name, const std::string& path);
   void Record(const absl::Status& status, const Stamp& stamp, Attempt& attempt);
-  void Publish();
 
   std::vector<std::pair<std::string, Attempts>> paths_;
   ThreadPool& pool_;
-  const int64_t memory_limit_;
-  bool in_service_ = false;
-  ModelSet next_;
-  SharedValue<ModelSet> current_;
-  std::vector<std::shared_ptr<const Predictor>> retired_;
 };
 
 }  // namespace kgserve

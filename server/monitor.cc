@@ -24,7 +24,7 @@ void AddModels(const ModelSet& set, prometheus::Registry& registry) {
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
   for (const auto& [name, served] : set.models) {
     const prometheus::Labels model = {{"model", Printable(name)}};
-    versions.Add({*model.begin(), {"version", served.predictor->file().version}}).Set(1);
+    versions.Add({*model.begin(), {"version", served.file().version}}).Set(1);
     ages.Add(model).Set(now.count() - served.written_at);
     failing.Add(model);
   }
@@ -42,7 +42,7 @@ void AddModels(const ModelSet& set, prometheus::Registry& registry) {
 
 }  // namespace
 
-Monitor::Monitor()
+Monitor::Monitor(bool shard)
     : calls_(prometheus::BuildCounter()
                  .Name("kgserve_calls_total")
                  .Help("Calls that have ended, over gRPC and HTTP.")
@@ -62,6 +62,7 @@ Monitor::Monitor()
                       .Register(registry_);
   const Buckets seconds = {1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30};
   for (const Method& method : Methods()) {
+    if (method.trait == Method::Trait::kOfShard && !shard) break;  // Those come last.
     const prometheus::Labels labels = {{"method", std::string(method.name)}};
     methods_.push_back({Calls(method, absl::StatusCode::kOk),
                         Calls(method, absl::StatusCode::kUnavailable), queue.Add(labels, seconds),

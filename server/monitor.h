@@ -24,7 +24,7 @@ class Monitor {
     int64_t bulk_calls;
   };
 
-  Monitor();
+  explicit Monitor(bool shard);
 
   void Ended(const Method& method, absl::StatusCode code);
   void Worked(const Method& method, double queue_seconds, double compute_seconds);

@@ -2,6 +2,8 @@
 
 #include <google/protobuf/arena.h>
 
+#include <utility>
+
 #include "core/base/program.h"
 #include "core/base/status.h"
 #include "server/handlers.h"
@@ -36,10 +38,11 @@ struct Service::Job {
   double compute_seconds = 0;
 };
 
-Service::Service(const ModelStore& store, const Guard& guard, ThreadPool& pool, QueueLimits limits)
+Service::Service(const ModelSource& store, const Guard& guard, ThreadPool& pool, QueueLimits limits)
     : store_(store),
       guard_(guard),
       limits_(limits),
+      monitor_(shard()),
       light_places_(limits.calls, "overloaded: too many calls are waiting; retry after a pause"),
       bulk_places_(DivideRoundingUp(limits.calls, 4),
                    "overloaded: too many bulk calls are open; retry after a pause"),
@@ -51,7 +54,7 @@ Service::Service(const ModelStore& store, const Guard& guard, ThreadPool& pool, 
 
 absl::Status Service::Screen(const Method& method, const Credentials& credentials) {
   absl::Status status = guard_.Check(credentials);
-  if (phase_ == Phase::kStarting && method.name != "ListModels")
+  if (phase_ == Phase::kStarting && method.trait != Method::Trait::kEarly)
     status.Update(absl::UnavailableError("the models are not loaded yet"));
   if (!status.ok()) Refused(method, status);
   return status;
@@ -83,7 +86,7 @@ absl::StatusOr<Queue> Service::Admit(std::string_view request, Job& job) {
   if (demand.queries + static_cast<double>(request.size()) / kRequestBytesInAQuery <=
       kMostLightQueries) {
     KG_ASSIGN_OR_RETURN(job.last.place, light_places_.Take(1));
-    return &job.method == Methods().data() ? Queue::kShared : Queue::kLight;
+    return job.method.trait == Method::Trait::kShared ? Queue::kShared : Queue::kLight;
   }
   KG_ASSIGN_OR_RETURN(job.last.place, bulk_places_.Take(1));
   KG_ASSIGN_OR_RETURN(job.last.memory,
@@ -96,12 +99,17 @@ void Service::Enqueue(Queue queue, JobPtr job) {
   scheduler_.Add(queue, std::move(job));
 }
 
+absl::StatusOr<Deadline> Service::WantedUntil(const Job& job) const {
+  KG_RETURN_IF_ERROR(job.caller->Interest());
+  if (phase_ == Phase::kDraining && Clock::now() >= deadline_.load())
+    return absl::UnavailableError("the server is stopping");
+  return job.caller->deadline();
+}
+
 // Ends a job that should get no more work, and then returns false.
 bool Service::TakeUp(Job& job) {
   job.queue_seconds += job.waiting.Seconds();
-  absl::Status status = job.caller->Interest();
-  if (phase_ == Phase::kDraining && Clock::now() >= deadline_.load())
-    status.Update(absl::UnavailableError("the server is stopping"));
+  const absl::Status status = WantedUntil(job).status();
   if (!status.ok()) End(job, status);
   return status.ok();
 }
@@ -117,20 +125,39 @@ void Service::AnswerTogether(std::span<JobPtr> jobs) {
   }
   if (live.empty()) return;
   monitor_.Batched(live.size());
+  // No call waits for the others: while the batch waits for a shard, each ends in its own time.
+  const auto any_wanted = [&]() -> absl::StatusOr<Deadline> {
+    std::optional<Deadline> latest;
+    for (Job*& job : live) {
+      if (job == nullptr) continue;
+      const absl::StatusOr<Deadline> deadline = WantedUntil(*job);
+      if (deadline.ok()) latest = std::max(latest.value_or(*deadline), *deadline);
+      if (!deadline.ok()) End(*std::exchange(job, nullptr), deadline.status());
+    }
+    if (latest) return *latest;
+    return absl::CancelledError("the callers left");
+  };
   const Stopwatch clock;
   const absl::Status status = Contain([&] {
+    const Errand errand(any_wanted);
     Predictions(store_.current()).Answer(calls);
     return absl::OkStatus();
   });
-  for (const double seconds = clock.Seconds(); Job * job : live) job->compute_seconds = seconds;
-  for (size_t i = 0; i < live.size(); ++i) End(*live[i], status.ok() ? calls[i].status : status);
+  const double seconds = clock.Seconds();
+  for (size_t i = 0; i < live.size(); ++i) {
+    if (live[i] == nullptr) continue;
+    live[i]->compute_seconds = seconds;
+    End(*live[i], status.ok() ? calls[i].status : status);
+  }
 }
 
 void Service::Step(Queue queue, const JobPtr& job) {
   if (!TakeUp(*job)) return;
   const Stopwatch clock;
   Next next = Next::kEnd;
+  const auto wanted = [&] { return WantedUntil(*job); };
   const absl::Status status = Contain([&] {
+    const Errand errand(wanted);
     if (!job->work) job->work = job->method.begin(store_.current(), job->request, job->response);
     KG_ASSIGN_OR_RETURN(next, job->work());
     return absl::OkStatus();

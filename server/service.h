@@ -8,9 +8,10 @@
 #include <string>
 
 #include "server/capacity.h"
+#include "server/errand.h"
 #include "server/guard.h"
 #include "server/methods.h"
-#include "server/model_store.h"
+#include "server/model_source.h"
 #include "server/monitor.h"
 #include "server/scheduler.h"
 
@@ -31,6 +32,7 @@ class Caller {
 
   // CANCELLED or DEADLINE_EXCEEDED once nobody waits for the answer.
   virtual absl::Status Interest() const = 0;
+  virtual Deadline deadline() const { return Deadline::max(); }
   // Sends a message of a stream, and calls `sent` when it has gone or cannot go.
   virtual void Send(Reply reply, std::function<void()> sent) = 0;
   // A stream's last reply is empty.
@@ -49,7 +51,7 @@ class Service {
   using Clock = std::chrono::steady_clock;
 
   // The arguments must outlive it, and `pool` must be driven by tasks.
-  Service(const ModelStore& store, const Guard& guard, ThreadPool& pool, QueueLimits limits = {});
+  Service(const ModelSource& store, const Guard& guard, ThreadPool& pool, QueueLimits limits = {});
 
   // Whether to read a request at all. A refusal counts as a call.
   absl::Status Screen(const Method& method, const Credentials& credentials);
@@ -68,6 +70,7 @@ class Service {
   // Returns once no call waits for a worker, or has one.
   void AwaitIdle() { scheduler_.AwaitIdle(); }
 
+  bool shard() const { return store_.current()->shard.has_value(); }
   const Guard& guard() const { return guard_; }
   const QueueLimits& limits() const { return limits_; }
   std::string MetricsText() const;
@@ -78,13 +81,14 @@ class Service {
   using JobPtr = std::shared_ptr<Job>;
 
   absl::StatusOr<Queue> Admit(std::string_view request, Job& job);
+  absl::StatusOr<Deadline> WantedUntil(const Job& job) const;
   bool TakeUp(Job& job);
   void AnswerTogether(std::span<JobPtr> jobs);
   void Step(Queue queue, const JobPtr& job);
   void Enqueue(Queue queue, JobPtr job);
   void End(Job& job, const absl::Status& status);
 
-  const ModelStore& store_;
+  const ModelSource& store_;
   const Guard& guard_;
   const QueueLimits limits_;
   Monitor monitor_;

@@ -54,9 +54,10 @@ class Usage {
 
 }  // namespace
 
-Watcher::Watcher(ModelStore& store, double poll_seconds)
-    : thread_(
-          [=, this, &store](const std::stop_token& stop) { Watch(stop, store, poll_seconds); }) {}
+Watcher::Watcher(ModelSource& store, Options options)
+    : thread_([this, &store, options = std::move(options)](const std::stop_token& stop) {
+        Watch(stop, store, options);
+      }) {}
 
 void Watcher::RequestRefresh() {
   const std::lock_guard lock(mutex_);
@@ -64,7 +65,8 @@ void Watcher::RequestRefresh() {
   wake_.notify_one();
 }
 
-void Watcher::Watch(const std::stop_token& stop, ModelStore& store, double poll_seconds) {
+void Watcher::Watch(const std::stop_token& stop, ModelSource& store, const Options& options) {
+  const double poll_seconds = options.poll_seconds;
   const std::chrono::duration<double> tick(poll_seconds > 0 ? std::min(poll_seconds, kSweepSeconds)
                                                             : kSweepSeconds);
   for (Stopwatch since_refresh;;) {
@@ -76,13 +78,15 @@ void Watcher::Watch(const std::stop_token& stop, ModelStore& store, double poll_
     if (stop.stop_requested()) return;
     const bool due = requested || (poll_seconds > 0 && since_refresh.Seconds() >= poll_seconds);
     at_work_ = true;
-    RunAside(usage.Busy(), [&] {
+    const auto work = [&] {
       if (!due) return store.Sweep();
       // The store logs its failures, and keeps them in its set.
-      store.Refresh(requested ? ModelStore::Cause::kRequest : ModelStore::Cause::kPoll)
+      store.Refresh(requested ? ModelSource::Cause::kRequest : ModelSource::Cause::kPoll)
           .IgnoreError();
       since_refresh = {};
-    });
+    };
+    options.gives_way ? RunAside(usage.Busy(), work) : work();
+    options.after();
     at_work_ = false;
   }
 }

@@ -3,25 +3,33 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <thread>
 
-#include "server/model_store.h"
+#include "server/model_source.h"
 
 namespace kgserve {
 
-// Refreshes a store on a thread of its own, which gives way to those that answer calls.
+// Refreshes a source on a thread of its own.
 class Watcher {
  public:
-  // With `poll_seconds` 0, only on request.
-  Watcher(ModelStore& store, double poll_seconds);
+  struct Options {
+    double poll_seconds;  // If 0, only on request.
+    // Whether loading gives way to calls. It must not if it uses gRPC, whose polling it would take
+    // on.
+    bool gives_way = true;
+    std::function<void()> after = [] {};  // Follows anything that may have changed the set.
+  };
+
+  Watcher(ModelSource& store, Options options);
 
   void RequestRefresh();
   // If so, destroying it waits for a load, which may take long.
   bool at_work() const { return at_work_; }
 
  private:
-  void Watch(const std::stop_token& stop, ModelStore& store, double poll_seconds);
+  void Watch(const std::stop_token& stop, ModelSource& store, const Options& options);
 
   std::mutex mutex_;
   std::condition_variable_any wake_;

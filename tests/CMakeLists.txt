@@ -24,6 +24,7 @@ endfunction()
 
 include(GoogleTest)
 add_test_folder(core ZLIB::ZLIB)
+add_test_folder(shard kgserve_shard)
 add_test_folder(trainer kgserve_trainer)
 add_test_folder(service kgserve_service)
 add_test_folder(server kgserve_grpc kgserve_client)

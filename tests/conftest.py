@@ -3,6 +3,7 @@ import http.client
 import json
 import os
 import re
+import signal
 import subprocess
 import tempfile
 import time
@@ -15,6 +16,16 @@ ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(os.environ.get("KGSERVE_BIN", ROOT / "build/bin"))
 GEOGRAPHY = ROOT / "examples/geography.tsv"
 LEFT_OUT = ROOT / "examples/geography-left-out.tsv"
+UNDER_MPI = {
+    **os.environ,
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "ASAN_OPTIONS": "detect_leaks=0",  # Open MPI has some.
+}
 
 
 def run(program, *args, fails=False, stdin=""):
@@ -105,13 +116,18 @@ class Daemon:
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
         )
 
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
+        killed = self.process.poll() == -signal.SIGKILL
         self.process.terminate()
         try:
-            assert self.process.wait(timeout=60) == 0, self.log()
+            assert killed or self.process.wait(timeout=60) == 0, self.log()
         finally:
             self.process.kill()
             self.process.stdout.close()
@@ -123,7 +139,7 @@ def serving(*paths):
         yield daemon.address
 
 
-def certify(folder, name, authority=None):
+def certify(folder, name, authority=None, names="DNS:kgserve.test"):
     """Writes NAME.crt and NAME.key: an authority, or a certificate from one for this machine."""
     command = (
         f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN={name}"
@@ -131,7 +147,7 @@ def certify(folder, name, authority=None):
     command += f" -out {name}.crt -keyout {name}.key"
     if authority:
         command += f" -CA {authority}.crt -CAkey {authority}.key -addext basicConstraints=CA:FALSE"
-        command += " -addext subjectAltName=IP:127.0.0.1,DNS:kgserve.test"
+        command += f" -addext subjectAltName=IP:127.0.0.1,{names}"
     else:
         command += " -addext keyUsage=keyCertSign"
     subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)

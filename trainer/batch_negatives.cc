@@ -87,7 +87,7 @@ class BatchNegatives : public Negatives {
 
  private:
   Sampler sampler_;
-  TrainedTable& entities_;
+  EntityTable& entities_;
   float dropout_;
   ThreadPool& pool_;
   uint64_t seed_ = 0;

@@ -32,8 +32,8 @@ class Calibrator {
         truth_(data.truth),
         roles_(data.train),
         held_(std::move(held)),
-        questions_(static_cast<size_t>(std::clamp(kSearchWork / Planner::ExactWork(scorer.exact()),
-                                                  kLeastQuestions, kMostQuestions))) {}
+        questions_(static_cast<size_t>(
+            std::clamp(kSearchWork / scorer.ExactWork(), kLeastQuestions, kMostQuestions))) {}
 
   // True and false triples count the same in all, however many there are of each.
   Matrix Plausibility(std::vector<Triple> negatives) {

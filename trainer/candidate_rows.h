@@ -33,7 +33,7 @@ class CandidateRows {
   const Projection* projection_;
   int projected_width_;
   float dropout_;
-  TrainedTable& entities_;
+  EntityTable& entities_;
   int lane_;
 
   std::span<const int> ids_;

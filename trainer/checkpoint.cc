@@ -29,14 +29,39 @@ absl::Status NotOurs(std::string_view reason) {
       fmt::format("cannot resume: it was made {}. Leave out --resume to start afresh", reason));
 }
 
+void RemoveFile(const std::string& path) {
+  std::error_code already_gone;
+  std::filesystem::remove(path, already_gone);
+  RemovePartialFiles(path);
+}
+
 }  // namespace
 
 bool Checkpoint::Exists() const {
   std::error_code unreadable;
-  return std::filesystem::exists(path_, unreadable);
+  return cohort_.Any(cohort_.leads() && std::filesystem::exists(path_, unreadable));
 }
 
-absl::Status Checkpoint::Save(const Content& content) {
+int Checkpoint::SavedTurn(ThreadPool& pool) const {
+  const absl::StatusOr<TensorFileReader> reader = TensorFileReader::Open(path_, pool);
+  return cohort_.Any(cohort_.leads() && reader.ok() && reader->metadata("turn") == "1") ? 1 : 0;
+}
+
+std::string Checkpoint::OwnPath(int turn) const {
+  return cohort_.leads() ? path_ : fmt::format("{}.{}{}", path_, cohort_.part().index, "ab"[turn]);
+}
+
+absl::Status Checkpoint::Save(const Content& content, ThreadPool& pool) {
+  const int turn = 1 - SavedTurn(pool);
+  for (const bool first_rank : {false, true})
+    KG_RETURN_IF_ERROR(
+        cohort_.Agree(cohort_.leads() == first_rank ? Write(content, turn) : absl::OkStatus()));
+  ours_ = true;
+  if (!cohort_.leads()) RemoveFile(OwnPath(1 - turn));
+  return absl::OkStatus();
+}
+
+absl::Status Checkpoint::Write(const Content& content, int turn) const {
   std::vector<Tensor> tensors = {
       {"counters", DataType::kU8, {std::ssize(content.counters)}, content.counters}};
   for (size_t i = 0; i < content.matrices.size(); ++i)
@@ -44,25 +69,35 @@ absl::Status Checkpoint::Save(const Content& content) {
   const Metadata metadata = {{"format", kCheckpointFormat},
                              {"release", KGSERVE_VERSION},
                              {"input", identity_.input},
-                             {"settings", identity_.settings}};
-  KG_RETURN_IF_ERROR(WriteTensorFile(path_, metadata, std::move(tensors)).status());
-  ours_ = true;
-  return absl::OkStatus();
+                             {"settings", identity_.settings},
+                             {"ranks", std::to_string(cohort_.part().count)},
+                             {"turn", std::to_string(turn)}};
+  return WriteTensorFile(OwnPath(turn), metadata, std::move(tensors)).status();
 }
 
 absl::Status Checkpoint::Load(const Content& content, ThreadPool& pool) {
-  KG_RETURN_IF_ERROR(WithContext(path_, Read(content, pool)));
+  const std::string path = OwnPath(SavedTurn(pool));
+  const auto read_if = [&](bool reads) {
+    return cohort_.Agree(reads ? WithContext(path, Read(path, content, pool)) : absl::OkStatus());
+  };
+  KG_RETURN_IF_ERROR(read_if(cohort_.leads()));
+  // By now it is this run's, and anything amiss is damage.
+  if (const absl::Status rest = read_if(!cohort_.leads()); !rest.ok())
+    return absl::DataLossError(rest.message());
   ours_ = true;
   return absl::OkStatus();
 }
 
-absl::Status Checkpoint::Read(const Content& content, ThreadPool& pool) const {
-  KG_ASSIGN_OR_RETURN(const TensorFileReader reader, TensorFileReader::Open(path_, pool));
+absl::Status Checkpoint::Read(const std::string& path, const Content& content,
+                              ThreadPool& pool) const {
+  KG_ASSIGN_OR_RETURN(const TensorFileReader reader, TensorFileReader::Open(path, pool));
   if (reader.metadata("format") != kCheckpointFormat) return DataLoss("not a checkpoint");
   if (reader.metadata("release") != KGSERVE_VERSION) return NotOurs("by another release");
   if (reader.metadata("input") != identity_.input) return NotOurs("from other input");
   const std::string difference = FirstDifference(reader.metadata("settings"), identity_.settings);
   if (!difference.empty()) return NotOurs("with " + difference);
+  if (reader.metadata("ranks") != std::to_string(cohort_.part().count))
+    return NotOurs("by another number of ranks: " + Quoted(reader.metadata("ranks")));
 
   std::vector<std::byte> counters;
   KG_RETURN_IF_ERROR(reader.Read("counters", DataType::kU8, counters));
@@ -77,9 +112,7 @@ absl::Status Checkpoint::Read(const Content& content, ThreadPool& pool) const {
 
 void Checkpoint::Remove() const {
   if (!ours_) return;
-  std::error_code already_gone;
-  std::filesystem::remove(path_, already_gone);
-  RemovePartialFiles(path_);
+  for (const int turn : {0, 1}) RemoveFile(OwnPath(turn));
 }
 
 }  // namespace kgserve

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "core/base/matrix.h"
 #include "core/base/thread_pool.h"
+#include "trainer/cohort.h"
 
 namespace kgserve {
 
@@ -25,6 +26,10 @@ enum class Resume {
 };
 
 // The whole state of a run, in a checksummed file that no reader takes for a model.
+//
+// In a cohort that file is the first rank's. Each other rank has two names for its own, and uses
+// them in turn. The first rank writes last, and says which: whenever a rank is lost, the files of
+// one whole save remain.
 class Checkpoint {
  public:
   // `counters` is plain data, which only the same release can read back.
@@ -33,7 +38,8 @@ class Checkpoint {
     std::span<std::byte> counters;
   };
 
-  explicit Checkpoint(std::string path) : path_(std::move(path)) {}
+  explicit Checkpoint(std::string path, Cohort& cohort = Cohort::Alone())
+      : path_(std::move(path)), cohort_(cohort) {}
 
   // Comes before Save and Load.
   void Identify(RunIdentity identity) { identity_ = std::move(identity); }
@@ -42,7 +48,7 @@ class Checkpoint {
   bool Exists() const;
 
   // Replaces the file atomically.
-  absl::Status Save(const Content& content);
+  absl::Status Save(const Content& content, ThreadPool& pool);
   // Fills matrices that already have their shapes. FAILED_PRECONDITION, saying what differs, if the
   // file is another run's.
   absl::Status Load(const Content& content, ThreadPool& pool);
@@ -52,9 +58,13 @@ class Checkpoint {
   void Adopt() { ours_ = true; }
 
  private:
-  absl::Status Read(const Content& content, ThreadPool& pool) const;
+  int SavedTurn(ThreadPool& pool) const;
+  std::string OwnPath(int turn) const;
+  absl::Status Write(const Content& content, int turn) const;
+  absl::Status Read(const std::string& path, const Content& content, ThreadPool& pool) const;
 
   std::string path_;
+  Cohort& cohort_;
   RunIdentity identity_;
   bool ours_ = false;
 };

@@ -75,17 +75,21 @@ int64_t Epoch::StepsFor(const FactIndex& facts, const Settings& settings) {
   return DivideRoundingUp(examples, settings.batch_size);
 }
 
-Epoch::Epoch(const FactIndex& facts, const Settings& settings, int stretch, Rng rng) {
+Epoch::Epoch(const FactIndex& facts, const Settings& settings, int stretch, Rng rng, Part part) {
   const bool by_question = settings.candidates == Candidates::kKVsAll;
   const bool bernoulli =
       settings.Samples(Sampling::kBernoulli) || settings.Samples(Sampling::kKbgan);
   const auto side_weights =
       bernoulli ? BernoulliWeights(facts) : std::vector<std::array<float, 2>>();
+  int64_t dealt = 0;
+  int64_t turn = 0;
   for (const Side side : kSides) {
     facts.ForEachQuestion(side, [&](const Question& question, std::span<const int> answers) {
       const int total = static_cast<int>(answers.size());
       const int group = GroupSize(settings, answers);
       for (int first = 0; first < total; first += group) {
+        if (part.count > 1 && dealt % part.count == 0) turn = rng.Below(part.count);
+        if ((dealt++ + turn) % part.count != part.index) continue;
         const int count = std::min(group, total - first);
         Example example = {question, first, count, static_cast<float>(count)};
         if (settings.subsampling) example.weight = SubsamplingWeight(example, facts);
@@ -97,7 +101,7 @@ Epoch::Epoch(const FactIndex& facts, const Settings& settings, int stretch, Rng 
   }
   rng.Shuffle(examples_);
   if (stretch > 1) examples_ = InStretches(examples_, facts.relations(), stretch, rng);
-  steps_ = DivideRoundingUp<int64_t>(std::ssize(examples_), settings.batch_size);
+  steps_ = DivideRoundingUp(dealt, settings.batch_size);
 }
 
 std::span<Example> Epoch::Batch(int64_t step) {

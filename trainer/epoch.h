@@ -7,6 +7,7 @@
 
 #include "core/base/random.h"
 #include "core/graph/fact_index.h"
+#include "core/graph/partition.h"
 #include "trainer/settings.h"
 
 namespace kgserve {
@@ -27,8 +28,9 @@ struct Example {
 // One pass over the facts, from both sides, in a random order and in batches of even size.
 class Epoch {
  public:
-  // Examples come in stretches of `stretch` that share a relation and a side.
-  Epoch(const FactIndex& facts, const Settings& settings, int stretch, Rng rng);
+  // Examples come in stretches of `stretch` that share a relation and a side. A rank keeps only its
+  // `part` of each batch, dealt at random.
+  Epoch(const FactIndex& facts, const Settings& settings, int stretch, Rng rng, Part part = {});
 
   static int64_t StepsFor(const FactIndex& facts, const Settings& settings);
   int64_t steps() const { return steps_; }

@@ -14,6 +14,7 @@
 #include "trainer/json.h"
 #include "trainer/reranking.h"
 #include "trainer/streams.h"
+#include "trainer/whole_table.h"
 
 namespace kgserve {
 namespace {
@@ -40,6 +41,7 @@ class Fitter {
     Choices& choices = input_.choices;
     if (input_.generator) choices.try_emplace("sampling", "kbgan");
     if (input_.entailments) choices.try_emplace("entailment-weight", "0.001");
+    if (!around_.cohort.alone()) choices.try_emplace("candidates", "sampled");
     GraphSize size = {labels_.entities.size(), labels_.relations.size(),
                       std::ssize(input_.graph.triples)};
     Choices inherited;
@@ -66,6 +68,12 @@ class Fitter {
     }
     if (settings_.entailment_weight > 0 && !input_.entailments)
       return InvalidArgument("--entailment-weight needs --entailments");
+    if (!around_.cohort.alone() && !settings_.sampled())
+      return InvalidArgument(
+          "several ranks need --candidates sampled: the others touch every row at each step");
+    if (size.entities < around_.cohort.part().count)
+      return InvalidArgument("{} entities are too few for {} ranks", size.entities,
+                             around_.cohort.part().count);
     KG_ASSIGN_OR_RETURN(model_, CreateModel(settings_.spec));
     return absl::OkStatus();
   }
@@ -126,15 +134,21 @@ class Fitter {
     RngFor(settings_, Stream::kValidation).Shuffle(sample);
     const std::vector<Triple> shuffled = sample;
     sample.resize(std::min(std::ssize(sample), MostToValidate(train.entities())));
+    const WholeTable table = {*model_, settings_.spec.reciprocal, train.entities(), around_.cohort,
+                              around_.pool};
     const auto calibrate = [&](const Weights& weights) {
-      const Scorer scorer(*model_, settings_.spec.reciprocal, weights, around_.pool);
-      const CalibrationData data = {train, truth, shuffled, input_.negatives};
-      calibration_ = Calibrate(scorer, data);
-      if (settings_.evidence) evidence_ = FitEvidence(scorer, data, around_.pool);
+      table.Show(weights, [&](const Scorer& scorer) {
+        const CalibrationData data = {train, truth, shuffled, input_.negatives};
+        calibration_ = Calibrate(scorer, data);
+        if (settings_.evidence) evidence_ = FitEvidence(scorer, data, around_.pool);
+      });
     };
     const auto evaluate = [&](const Weights& weights, std::span<const Triple> triples) {
-      return Evaluate(Scorer(*model_, settings_.spec.reciprocal, weights, around_.pool), triples,
-                      truth);
+      Evaluation evaluation;
+      table.Show(weights,
+                 [&](const Scorer& scorer) { evaluation = Evaluate(scorer, triples, truth); });
+      around_.cohort.Broadcast(std::as_writable_bytes(std::span(&evaluation, 1)), 0);
+      return evaluation;
     };
     KG_ASSIGN_OR_RETURN(
         TrainingRun::Result run,
@@ -178,14 +192,15 @@ class Fitter {
     if (around_.checkpoint != nullptr)
       around_.checkpoint->Identify({HashOf(input_), ToJson(settings_)});
     Weights weights = InitialWeights(*model_, settings_, labels_.entities.size(),
-                                     labels_.relations.size(), around_.pool);
+                                     labels_.relations.size(), around_.pool, around_.cohort.part());
     Priors priors;
     if (input_.entailments) priors.entailments = *input_.entailments;
     if (input_.from) {
       priors.inheritance = Inherit(*input_.from, labels_, settings_.spec, weights);
       input_.from->weights = {};
     }
-    Trainer trainer(*model_, settings_, curriculum.train, weights, around_.pool, std::move(priors));
+    Trainer trainer(*model_, settings_, curriculum.train, weights, around_.pool, std::move(priors),
+                    around_.cohort);
     std::optional<Adversary> adversary;
     if (input_.generator)
       adversary.emplace(Adversary::Student{*model_, settings_, weights}, *input_.generator, labels_,

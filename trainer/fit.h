@@ -39,7 +39,8 @@ struct FitResult {
 // Of all but the choices.
 std::string HashOf(const FitInput& input);
 
-// Trains a model of the graph, and keeps the weights that validate best.
+// Trains a model of the graph, and keeps the weights that validate best. In a cohort, each rank
+// gets its own part of the entities, and only the first the calibration and the evidence.
 absl::StatusOr<FitResult> Fit(FitInput input, const Surroundings& surroundings);
 
 }  // namespace kgserve

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <iostream>
+#include <numeric>
 
 #include "core/base/program.h"
 #include "core/base/status.h"
@@ -10,6 +11,7 @@
 #include "trainer/commands.h"
 #include "trainer/config_file.h"
 #include "trainer/fit.h"
+#include "trainer/whole_table.h"
 
 namespace kgserve {
 namespace {
@@ -73,42 +75,90 @@ void PrintVerdict(const FitResult& result) {
       other_cause);
 }
 
-}  // namespace
+// Mistakes that need no data show before any is read.
+absl::StatusOr<FitInput> CheckAndRead(const FitCommand& command, const Cohort& cohort,
+                                      ThreadPool& pool) {
+  if (!cohort.alone() && (command.from || command.generator || command.recall.value_or(1) < 1))
+    return InvalidArgument(
+        "--from, --generator and --recall need a whole table, which none of several ranks holds");
+  KG_ASSIGN_OR_RETURN(const Choices choices, command.settings.Gather());
+  if (cohort.leads()) KG_RETURN_IF_ERROR(command.files.Check(pool));
+  return ReadInput(command, choices, pool);
+}
 
-absl::Status FitCommand::Run(ThreadPool& pool) const {
-  Progress progress(std::cerr, isatty(STDERR_FILENO) != 0);
-  const std::string& out = files.out;
-  Checkpoint checkpoint(out + ".checkpoint");
+absl::Status CheckSameOnAll(const FitInput& input, Cohort& cohort) {
+  if (cohort.alone()) return absl::OkStatus();
+  const std::string own = HashOf(input) + nlohmann::json(input.choices).dump();
+  return cohort.Agree(cohort.TextOf(0, own) == own
+                          ? absl::OkStatus()
+                          : InvalidArgument("its input or settings differ from those of rank 0"));
+}
+
+// The first rank writes the file, and fetches the others' rows a block at a time.
+absl::StatusOr<std::string> Save(const FitCommand& command, const ModelFile& file, bool worthy,
+                                 Cohort& cohort, ThreadPool& pool) {
+  if (cohort.alone()) return command.publication.Save(file, command.files.out, worthy, pool);
+  absl::StatusOr<std::string> version = "";
+  const WholeTable table = {*file.model, file.spec.reciprocal, file.labels.entities.size(), cohort,
+                            pool};
+  table.Show(file.weights, [&](const Scorer& scorer) {
+    version =
+        command.publication.Save(file, command.files.out, worthy, pool, [&](int first, int count) {
+          std::vector<int> entities(count);
+          std::iota(entities.begin(), entities.end(), first);
+          return scorer.Fetch(entities).copies;
+        });
+  });
+  KG_RETURN_IF_ERROR(cohort.Agree(version.status()));
+  return version;
+}
+
+absl::Status RunFit(const FitCommand& command, Cohort& cohort, ThreadPool& pool) {
+  std::ostream silence(nullptr);
+  Progress progress(cohort.leads() ? std::cerr : silence, isatty(STDERR_FILENO) != 0);
+  const std::string& out = command.files.out;
+  Checkpoint checkpoint(out + ".checkpoint", cohort);
   const Surroundings surroundings = {.pool = pool,
                                      .progress = progress,
                                      .checkpoint = &checkpoint,
-                                     .checkpoint_seconds = checkpoint_every,
-                                     .resume = resume,
-                                     .interrupted = &interrupted};
+                                     .checkpoint_seconds = command.checkpoint_every,
+                                     .resume = command.resume,
+                                     .interrupted = &interrupted,
+                                     .cohort = cohort};
 
-  // Mistakes that need no data show before any is read.
-  KG_ASSIGN_OR_RETURN(const Choices all_choices, settings.Gather());
-  KG_RETURN_IF_ERROR(files.Check(pool));
-
-  KG_ASSIGN_OR_RETURN(FitInput input, ReadInput(*this, all_choices, pool));
+  absl::StatusOr<FitInput> input = CheckAndRead(command, cohort, pool);
+  KG_RETURN_IF_ERROR(cohort.Agree(input.status()));
+  KG_RETURN_IF_ERROR(CheckSameOnAll(*input, cohort));
   CatchInterrupts();
-  progress.Note(input.graph.Describe());
-  if (input.entailments) progress.Note(fmt::format("read {} rules", input.entailments->size()));
-  const bool inherits = input.from && input.from->index;
+  progress.Note(input->graph.Describe());
+  if (input->entailments) progress.Note(fmt::format("read {} rules", input->entailments->size()));
+  if (!cohort.alone())
+    progress.Note(
+        fmt::format("{} ranks share the entities, and will build no index", cohort.part().count));
+  const bool inherits = input->from && input->from->index;
   const float target =
-      recall.value_or(inherits ? input.from->index->target_recall : kDefaultRecall);
-  KG_ASSIGN_OR_RETURN(FitResult result, Fit(std::move(input), surroundings));
+      command.recall.value_or(inherits ? input->from->index->target_recall : kDefaultRecall);
+  KG_ASSIGN_OR_RETURN(FitResult result, Fit(*std::move(input), surroundings));
   progress.Note(Describe(result.file.calibration));
-  KG_RETURN_IF_ERROR(IndexIfLarge(result.file, target, pool, progress));
-  const absl::Status worthy = publication.Judge(result.validation);
-  const std::string path = worthy.ok() ? out : RejectedPath(out);
+  if (cohort.alone()) KG_RETURN_IF_ERROR(IndexIfLarge(result.file, target, pool, progress));
+  const absl::Status worthy = command.publication.Judge(result.validation);
   KG_ASSIGN_OR_RETURN(const std::string version,
-                      publication.Save(result.file, out, worthy.ok(), pool));
+                      Save(command, result.file, worthy.ok(), cohort, pool));
   checkpoint.Remove();
-  progress.Note(fmt::format("wrote {} (version {}) after {:.1f} s", path, version,
+  progress.Note(fmt::format("wrote {} (version {}) after {:.1f} s",
+                            worthy.ok() ? out : RejectedPath(out), version,
                             surroundings.clock.Seconds()));
-  PrintVerdict(result);
+  if (cohort.leads()) PrintVerdict(result);
   return Final(WithContext(out + " is left as it was", worthy));
+}
+
+}  // namespace
+
+absl::Status FitCommand::Run(ThreadPool& pool) const {
+  KG_ASSIGN_OR_RETURN(const std::unique_ptr<Cohort> cohort, Cohort::Join());
+  const absl::Status status = RunFit(*this, *cohort, pool);
+  // All fail alike, and the first says why.
+  return cohort->leads() ? status : absl::OkStatus();
 }
 
 absl::Status PresetsCommand::Run(ThreadPool& /*pool*/) const {

@@ -3,6 +3,7 @@
 
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/predict/table_scorer.h"
 #include "trainer/commands.h"
 #include "trainer/reranking.h"
 
@@ -47,7 +48,7 @@ absl::Status Study(const JobFiles& files, ModelFile& file, Json& metrics, Thread
                               WithCommas(seen)));
   std::vector<Triple> shuffled = file.valid;
   Rng(0).Shuffle(shuffled);
-  const Scorer scorer(*file.model, file.spec.reciprocal, file.weights, pool);
+  const TableScorer scorer(*file.model, file.spec.reciprocal, file.weights, pool);
   const CalibrationData data = {train, truth, shuffled, negatives};
   file.calibration = Calibrate(scorer, data);
   if (files.valid) progress.Note(Describe(file.calibration));

@@ -7,7 +7,7 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/kernels/proxy.h"
-#include "core/predict/scorer.h"
+#include "core/predict/table_scorer.h"
 #include "trainer/clustering.h"
 #include "trainer/effort.h"
 #include "trainer/mean.h"
@@ -62,8 +62,8 @@ class IndexBuilder {
     }
     const double wanted = std::clamp(2.0 * kLeastInGroup * static_cast<double>(relations.size()),
                                      kUsualQuestions, kMostQuestions);
-    const auto total = static_cast<int>(
-        std::clamp(kTruthWork / Planner::ExactWork(exact_), kLeastQuestions, wanted));
+    const auto total =
+        static_cast<int>(std::clamp(kTruthWork / scorer_.ExactWork(), kLeastQuestions, wanted));
     const int each = total / 2 / static_cast<int>(relations.size());
     half_ = std::max(kLeastInGroup, std::min({each, kMostInGroup, entities_ / 24})) / 2;
     relations.resize(std::min<size_t>(relations.size(), total / 4 / half_));
@@ -269,7 +269,7 @@ class IndexBuilder {
   const int entities_;
   const FactIndex known_;
   Index index_;
-  Scorer scorer_;
+  TableScorer scorer_;
   const ExactSearch& exact_;
   Rng rng_{0};
   int half_ = 0;

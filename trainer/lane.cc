@@ -38,6 +38,9 @@ double Lane::Contrast(int first, int count, const Run& run, Work& work) {
   for (const Example& example : examples) {
     std::ranges::copy(example.AnswersIn(work.facts), std::back_inserter(answers_));
     DrawNear(example, work.facts, learner_.settings.near_negatives, work.rng, answers_);
+    const auto away = [&](int entity) { return !learner_.entities.AtHand(entity); };
+    answers_.erase(std::remove_if(answers_.begin() + answer_starts_.back(), answers_.end(), away),
+                   answers_.end());
     answer_starts_.push_back(static_cast<int>(answers_.size()));
   }
   answer_rows_.Gather(answers_, run, work.rng);

@@ -22,17 +22,27 @@ int PowerOf(Penalty penalty) {
   return penalty == Penalty::kL1 ? 1 : 2;
 }
 
-TrainedTable::Options EntityOptions(const Model& model, const Settings& settings, int lanes) {
+TrainedTable::Options EntityOptions(const Model& model, const Settings& settings, int lanes,
+                                    int guests) {
   float weight = settings.penalty == Penalty::kNone ? 0 : settings.penalty_weight;
   if (settings.penalty == Penalty::kDura) weight *= kDuraEntityWeight;
   return {.lanes = lanes,
           .penalty_power = PowerOf(settings.penalty),
           .penalty_weight = weight,
           .complex = settings.penalty == Penalty::kN3 && model.layout().complex_entities,
-          .constrain = [&](Row row) {
-            Constrain(settings.constraint, row.first(row.size() - model.layout().entity_extras));
-            model.ConstrainEntity(row);
-          }};
+          .constrain =
+              [&](Row row) {
+                Constrain(settings.constraint,
+                          row.first(row.size() - model.layout().entity_extras));
+                model.ConstrainEntity(row);
+              },
+          .guests = guests};
+}
+
+// An example names its anchor and its answers.
+int MostGuests(const Settings& settings, int entities, const Cohort& cohort) {
+  const int64_t named = (int64_t{1} + settings.batch_size) * (1 + settings.group);
+  return cohort.alone() ? 0 : static_cast<int>(std::min<int64_t>(entities, named));
 }
 
 TrainedTable::Options RelationOptions(const Model& model, const Settings& settings, int lanes) {
@@ -45,8 +55,8 @@ TrainedTable::Options RelationOptions(const Model& model, const Settings& settin
           .constrain = [&](Row row) { model.ConstrainRelation(row); }};
 }
 
-void FillRandomly(const Settings& settings, const Matrix& table, Rng& rng, Row row) {
-  const float xavier = std::sqrt(2 / static_cast<float>(table.rows() + table.cols()));
+void FillRandomly(const Settings& settings, int rows, Rng& rng, Row row) {
+  const float xavier = std::sqrt(2 / static_cast<float>(rows + row.size()));
   switch (settings.init) {
     case Init::kUniform:
       return rng.FillSymmetric(row, settings.init_scale);
@@ -61,32 +71,37 @@ void FillRandomly(const Settings& settings, const Matrix& table, Rng& rng, Row r
 
 }  // namespace
 
-Learner::Learner(const Model& model, const Settings& settings, Weights& weights, int lanes)
+Learner::Learner(const Model& model, const Settings& settings, Weights& weights, int entities,
+                 int lanes, Cohort& cohort)
     : model(model),
       settings(settings),
       lanes(lanes),
-      entities(weights.entities, settings.optimizer, EntityOptions(model, settings, lanes)),
+      entities(weights.entities, entities, cohort, settings.optimizer,
+               EntityOptions(model, settings, lanes, MostGuests(settings, entities, cohort))),
       relations(weights.relations, settings.optimizer, RelationOptions(model, settings, lanes)),
       dense(weights.dense, settings.optimizer, {.lanes = lanes}) {}
 
 Weights InitialWeights(const Model& model, const Settings& settings, int entities, int relations,
-                       ThreadPool& pool) {
+                       ThreadPool& pool, Part part) {
   const Layout& layout = model.layout();
-  Weights weights = {{entities, layout.entity_width},
-                     {relations * (settings.spec.reciprocal ? 2 : 1), layout.relation_width},
-                     {1, layout.dense_size},
-                     {1, layout.statistics_size}};
-  const auto fill = [&](Matrix& table, Stream stream, void (Model::*init)(Row, Rng&) const) {
+  Weights weights = {
+      {Partition::Interleaved(entities, part.count).Size(part.index), layout.entity_width},
+      {relations * (settings.spec.reciprocal ? 2 : 1), layout.relation_width},
+      {1, layout.dense_size},
+      {1, layout.statistics_size}};
+  const auto fill = [&](Matrix& table, int rows, Part held, Stream stream,
+                        void (Model::*init)(Row, Rng&) const) {
+    const Partition partition = Partition::Interleaved(rows, held.count);
     pool.ParallelRanges(table.rows(), 256, [&](int first, int count) {
       for (int row = first; row < first + count; ++row) {
-        Rng rng = RngFor(settings, stream).Fork(row);
-        FillRandomly(settings, table, rng, table[row]);
+        Rng rng = RngFor(settings, stream).Fork(partition.EntityAt(held.index, row));
+        FillRandomly(settings, rows, rng, table[row]);
         (model.*init)(table[row], rng);
       }
     });
   };
-  fill(weights.entities, Stream::kEntities, &Model::InitEntity);
-  fill(weights.relations, Stream::kRelations, &Model::InitRelation);
+  fill(weights.entities, entities, part, Stream::kEntities, &Model::InitEntity);
+  fill(weights.relations, weights.relations.rows(), {}, Stream::kRelations, &Model::InitRelation);
   Rng rng = RngFor(settings, Stream::kDense);
   model.InitDense(weights.dense.Zero()[0], weights.statistics.Zero()[0], rng);
   return weights;

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "core/models/model.h"
+#include "trainer/entity_table.h"
 #include "trainer/settings.h"
-#include "trainer/trained_table.h"
 
 namespace kgserve {
 
@@ -16,9 +16,10 @@ inline constexpr float kDuraQueryWeight = 1.5F;
 // A model in training: what every part of a step reads, and the tables that it adds gradients to.
 struct Learner {
   // The references must outlive the learner.
-  Learner(const Model& model, const Settings& settings, Weights& weights, int lanes);
+  Learner(const Model& model, const Settings& settings, Weights& weights, int entities, int lanes,
+          Cohort& cohort);
 
-  std::array<TrainedTable*, 3> tables() { return {&entities, &relations, &dense}; }
+  std::array<TrainedTable*, 3> tables() { return {&entities.own(), &relations, &dense}; }
   DirectedRelation RelationOf(const Question& question) const {
     return Direct(question, settings.spec.reciprocal, relations.rows());
   }
@@ -26,13 +27,14 @@ struct Learner {
   const Model& model;
   const Settings& settings;
   const int lanes;
-  TrainedTable entities;
+  EntityTable entities;
   TrainedTable relations;
   TrainedTable dense;
 };
 
+// With only a rank's `part` of the entities, whose rows are the same however many ranks there are.
 Weights InitialWeights(const Model& model, const Settings& settings, int entities, int relations,
-                       ThreadPool& pool);
+                       ThreadPool& pool, Part part = {});
 
 }  // namespace kgserve
 

@@ -279,6 +279,8 @@ int Main(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   return RunProgram("kgtrain", [&] {
+    if (Cohort::Launched() > 1 && !app.got_subcommand("fit"))
+      return absl::InvalidArgumentError("only fit can run on several ranks");
     ThreadPool pool(threads);
     return chosen(pool);
   });

@@ -14,12 +14,6 @@ namespace fs = std::filesystem;
 
 std::string PreviousPath(const std::string& path) { return path + ".previous"; }
 
-// Empty unless the file is a whole model.
-std::string VersionOf(const std::string& path, ThreadPool& pool) {
-  const absl::StatusOr<ModelFile> file = LoadModel(path, pool);
-  return file.ok() ? file->version : "";
-}
-
 absl::Status Rename(const std::string& from, const std::string& to) {
   return std::rename(from.c_str(), to.c_str()) == 0
              ? absl::OkStatus()
@@ -38,18 +32,19 @@ absl::Status Publication::Judge(const Evaluation& validation) const {
 }
 
 absl::StatusOr<std::string> Publication::Save(const ModelFile& file, const std::string& path,
-                                              bool worthy, ThreadPool& pool) const {
-  if (worthy && !keep_previous) return SaveModel(file, path);
+                                              bool worthy, ThreadPool& pool,
+                                              const RowSource& rows) const {
+  if (worthy && !keep_previous) return SaveModel(file, path, rows);
   // Until it is in place, the new model waits where a rejected one stays.
   const std::string waiting = RejectedPath(path);
   for (const std::string& beside : {waiting, PreviousPath(path)}) RemovePartialFiles(beside);
-  KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, waiting));
+  KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, waiting, rows));
   std::error_code absent;
   if (const fs::file_status old = fs::status(path, absent); !absent)
     fs::permissions(waiting, old.permissions(), absent);
   if (!worthy) return version;
   // Neither a run that changed nothing, nor a damaged file, may push out the model before.
-  if (const std::string current = VersionOf(path, pool); !current.empty() && current != version)
+  if (VerifyModel(path, pool).value_or(version) != version)
     KG_RETURN_IF_ERROR(CopyAtomically(path, PreviousPath(path)));
   KG_RETURN_IF_ERROR(Rename(waiting, path));
   return version;
@@ -60,10 +55,10 @@ absl::Status RollbackCommand::Run(ThreadPool& pool) const {
   std::error_code absent;
   if (!fs::exists(previous, absent))
     return NotFound("there is no {} to go back to; `fit --keep-previous` keeps one", previous);
-  KG_ASSIGN_OR_RETURN(const ModelFile whole, LoadModel(previous, pool));
+  KG_ASSIGN_OR_RETURN(const std::string version, VerifyModel(previous, pool));
   if (fs::exists(model, absent)) KG_RETURN_IF_ERROR(CopyAtomically(model, RejectedPath(model)));
   KG_RETURN_IF_ERROR(Rename(previous, model));
-  fmt::print("{} is version {} again; what it held is in {}\n", model, whole.version,
+  fmt::print("{} is version {} again; what it held is in {}\n", model, version,
              RejectedPath(model));
   return absl::OkStatus();
 }

@@ -21,9 +21,10 @@ struct Publication {
   // FAILED_PRECONDITION if a model that validates so is not to be served.
   absl::Status Judge(const Evaluation& validation) const;
 
-  // Writes `path`, or its RejectedPath if the model is not `worthy`. Returns the version.
+  // Writes `path`, or its RejectedPath if the model is not `worthy`. Returns the version. `rows` is
+  // as for SaveModel.
   absl::StatusOr<std::string> Save(const ModelFile& file, const std::string& path, bool worthy,
-                                   ThreadPool& pool) const;
+                                   ThreadPool& pool, const RowSource& rows = {}) const;
 };
 
 }  // namespace kgserve

@@ -139,9 +139,9 @@ std::string FittedEvidence::MoveInto(ModelFile& file, Json& metrics) && {
 
 FittedEvidence FitEvidence(const Scorer& scorer, const CalibrationData& data, ThreadPool& threads) {
   FittedEvidence fitted = {{MineRules(data.train, MiningPlan::For(data.train), threads)}};
-  const std::vector<Question> questions = QuestionsFor(
-      data, static_cast<size_t>(std::clamp(kSearchWork / Planner::ExactWork(scorer.exact()),
-                                           kFewestSearched, kMostSearched)));
+  const std::vector<Question> questions =
+      QuestionsFor(data, static_cast<size_t>(std::clamp(kSearchWork / scorer.ExactWork(),
+                                                        kFewestSearched, kMostSearched)));
   if (questions.size() < kLeastQuestions) return fitted;
 
   const size_t turns = questions.size() <= kFewQuestions ? kFolds : 1;
@@ -197,25 +197,25 @@ Ranks ServedRanks(const Scorer& scorer, const RuleBook& book, const RankerWeight
                   std::span<const Triple> triples, const FactIndex& truth, ThreadPool& threads) {
   const auto rank_all = [&](std::span<const Scorer::RankTask> tasks) {
     std::vector<Standing> standings = scorer.Rank(tasks);
-    std::vector<float> scores(tasks.size());
-    scorer.Encode(QuestionsOf(tasks),
-                  [&](std::span<const Query> queries, std::span<const int> indices) {
-                    for (size_t j = 0; j < queries.size(); ++j) {
-                      const auto& [question, excluded, target] = tasks[indices[j]];
-                      std::array<Match, 2> both = {{{target, 0}, {question.anchor, 0}}};
-                      scorer.exact().Score(queries[j], both);
-                      scores[indices[j]] = both[0].score;
-                      const bool dropped = !book.facts().HasSelfLoops(question.relation) &&
-                                           !std::ranges::binary_search(excluded, question.anchor);
-                      int64_t& above = standings[indices[j]].above;
-                      if (dropped && both[1].score > both[0].score && above > 0) --above;
-                    }
-                  });
+    std::vector<std::array<Match, 2>> pairs(tasks.size());  // The target and the anchor.
+    std::vector<Scorer::ScoreTask> scorings;
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      pairs[i] = {{{tasks[i].target, 0}, {tasks[i].question.anchor, 0}}};
+      scorings.push_back({tasks[i].question, pairs[i]});
+    }
+    scorer.Score(scorings);
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      const auto [target, anchor] = pairs[i];
+      const bool dropped = !book.facts().HasSelfLoops(tasks[i].question.relation) &&
+                           !std::ranges::binary_search(tasks[i].excluded, anchor.entity);
+      if (dropped && anchor.score > target.score && standings[i].above > 0) --standings[i].above;
+    }
     if (ranker == nullptr) return standings;
     ForEachPool(scorer, book, QuestionsOf(tasks), threads, [&](size_t i, Pool& pool) {
       // A target that is never listed, such as a known fact, keeps its standing.
       if (FilterFor(tasks[i].question, book.facts(), false).Allows(tasks[i].target))
-        standings[i] = StandingIn(pool, pool.Judge(*ranker), tasks[i], standings[i], scores[i]);
+        standings[i] =
+            StandingIn(pool, pool.Judge(*ranker), tasks[i], standings[i], pairs[i][0].score);
     });
     return standings;
   };

@@ -40,15 +40,20 @@ void Sample::Locate(std::span<const int> wanted, std::vector<int>& positions) co
   }
 }
 
-Sampler::Sampler(const FactIndex& facts, const Settings& settings)
-    : entities_(facts.entities()), size_(SizeFor(entities_, settings)) {
-  if (size_ == entities_ || settings.loss != Loss::kCrossEntropy) return;
+Sampler::Sampler(const FactIndex& facts, const Settings& settings, Part part)
+    : partition_(Partition::Interleaved(facts.entities(), part.count)),
+      part_(part.index),
+      entities_(partition_.Size(part_)),
+      size_(SizeFor(entities_, settings)),
+      corrects_(settings.loss == Loss::kCrossEntropy && size_ < facts.entities()) {
+  if (size_ == entities_ || !corrects_) return;
   // Uniform draws have equal chances, which still need correcting.
   const double by_degree = settings.sampling == Sampling::kDegree ? 1 : 0;
-  const double mean_degree = 2 * static_cast<double>(facts.size()) / entities_;
+  const double mean_degree = 2 * static_cast<double>(facts.size()) / facts.entities();
   std::vector<double> chances(entities_);
   for (int e = 0; e < entities_; ++e)
-    chances[e] = mean_degree + by_degree * static_cast<double>(facts.Degree(e));
+    chances[e] =
+        mean_degree + by_degree * static_cast<double>(facts.Degree(partition_.EntityAt(part_, e)));
   ToChances(size_, chances);
   cumulative_.resize(entities_ + 1);
   std::partial_sum(chances.begin(), chances.end(), cumulative_.begin() + 1);
@@ -56,25 +61,32 @@ Sampler::Sampler(const FactIndex& facts, const Settings& settings)
 
 void Sampler::Draw(Rng& rng, Sample& sample) const {
   sample.entities.resize(size_);
-  sample.corrections.clear();
-  if (size_ == entities_) return std::iota(sample.entities.begin(), sample.entities.end(), 0);
+  sample.corrections.assign(corrects_ ? size_ : 0,
+                            std::log(static_cast<float>(partition_.parts())));
+  if (size_ == entities_) {
+    std::iota(sample.entities.begin(), sample.entities.end(), 0);
+  } else {
+    DrawPlaces(rng, sample);
+  }
+  if (partition_.parts() == 1) return;
+  for (int& entity : sample.entities) entity = partition_.EntityAt(part_, entity);
+}
 
+void Sampler::DrawPlaces(Rng& rng, Sample& sample) const {
   // One offset for all weighted draws: then an entity is drawn with exactly its chance, never
   // twice.
   const double offset = rng.Uniform();
   int least = 0;
   for (int i = 0; i < size_; ++i) {
-    auto entity = static_cast<int64_t>((i + rng.Uniform()) * entities_ / size_);
-    if (!cumulative_.empty()) {
-      entity = std::ranges::upper_bound(cumulative_, i + offset) - cumulative_.begin() - 1;
-    }
-    entity = std::clamp<int64_t>(entity, least, entities_ - (size_ - i));
-    sample.entities[i] = static_cast<int>(entity);
+    auto place = static_cast<int64_t>((i + rng.Uniform()) * entities_ / size_);
+    if (corrects_)
+      place = std::ranges::upper_bound(cumulative_, i + offset) - cumulative_.begin() - 1;
+    place = std::clamp<int64_t>(place, least, entities_ - (size_ - i));
+    sample.entities[i] = static_cast<int>(place);
     least = sample.entities[i] + 1;
-    if (!cumulative_.empty()) {
-      sample.corrections.push_back(
-          -std::log(static_cast<float>(cumulative_[entity + 1] - cumulative_[entity])));
-    }
+    if (corrects_)
+      sample.corrections[i] -=
+          std::log(static_cast<float>(cumulative_[place + 1] - cumulative_[place]));
   }
 }
 

@@ -27,9 +27,12 @@ struct Sample {
 // Each draw comes from its own stretch of the ids, so a sample is distinct and sorted as drawn, and
 // varies less than independent draws would. A softmax puts most of its mass on popular entities, so
 // Sampling::kDegree makes half of the draws by degree. Every other way draws uniformly.
+//
+// A rank draws from its own `part` alone, so that no negative crosses the network. Examples go to
+// ranks at random, so each still meets every entity with the chance that its correction says.
 class Sampler {
  public:
-  Sampler(const FactIndex& facts, const Settings& settings);
+  Sampler(const FactIndex& facts, const Settings& settings, Part part = {});
 
   static int SizeFor(int entities, const Settings& settings) {
     return settings.sampled() ? std::min(settings.negatives, entities) : entities;
@@ -38,9 +41,15 @@ class Sampler {
   void Draw(Rng& rng, Sample& sample) const;
 
  private:
-  int entities_;
+  void DrawPlaces(Rng& rng, Sample& sample) const;
+
+  Partition partition_;
+  int part_;
+  int entities_;  // In the part.
   int size_;
-  // Running sum of each entity's chance, which ends at `size_`. Empty unless there is a softmax.
+  bool corrects_;
+  // Running sum of each entity's chance, which ends at `size_`. Empty unless a softmax has to
+  // choose.
   std::vector<double> cumulative_;
 };
 

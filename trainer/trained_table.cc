@@ -25,8 +25,8 @@ TrainedTable::TrainedTable(Matrix& weights, Optimizer optimizer, Options options
       lanes_(options_.lanes) {
   state_.Resize(rows() * StateRows(optimizer), cols()).Zero();
   for (Lane& lane : lanes_) {
-    lane.slots.assign(rows(), -1);
-    lane.gradients.Resize(rows(), cols());
+    lane.slots.assign(rows() + options_.guests, -1);
+    lane.gradients.Resize(rows() + options_.guests, cols());
   }
 }
 
@@ -65,7 +65,7 @@ void TrainedTable::Penalize(int lane, int row, float times) {
   lanes_[lane].penalties[lanes_[lane].slots[row]] += times;
 }
 
-double TrainedTable::Update(int row, Row gradient) {
+float TrainedTable::Collect(int row, Row gradient) {
   float times = 0;
   for (Lane& lane : lanes_) {
     if (lane.slots[row] < 0) continue;
@@ -74,7 +74,14 @@ double TrainedTable::Update(int row, Row gradient) {
       AddScaled(1, lane.gradients[slot], gradient);
     times += lane.penalties[slot];
   }
+  return times;
+}
 
+double TrainedTable::Update(int row, Row gradient) {
+  return Apply(row, gradient, Collect(row, gradient));
+}
+
+double TrainedTable::Apply(int row, Row gradient, float times) {
   const Row weights = weights_[row];
   float penalty = 0;
   if (times * options_.penalty_weight > 0) {
@@ -116,6 +123,31 @@ double TrainedTable::FinishStep(ThreadPool& pool) {
     lane.penalties.clear();
   }
   return std::reduce(penalties.begin(), penalties.end());
+}
+
+double TrainedTable::FinishStep(ThreadPool& pool, Cohort& cohort) {
+  if (cohort.alone() || cols() == 0) return FinishStep(pool);
+  std::vector<float> touches(rows());
+  for (const Lane& lane : lanes_) {
+    for (const int row : lane.touched) touches[row] = 1;
+  }
+  cohort.SumEach(touches);
+  std::vector<int> touched;
+  for (int row = 0; row < rows(); ++row) {
+    if (touches[row] > 0) touched.push_back(row);
+  }
+
+  // Each gradient is followed by its penalty's count.
+  sums_.Resize(static_cast<int>(touched.size()), cols() + 1).Zero();
+  for (int i = 0; i < sums_.rows(); ++i)
+    sums_[i].back() = Collect(touched[i], sums_[i].first(cols()));
+  cohort.SumEach(sums_.values());
+  std::vector<double> penalties(touched.size());
+  pool.ParallelRanges(sums_.rows(), 16, [&](int first, int count) {
+    for (int i = first; i < first + count; ++i)
+      penalties[i] = Apply(touched[i], sums_[i].first(cols()), sums_[i].back());
+  });
+  return std::reduce(penalties.begin(), penalties.end(), FinishStep(pool));
 }
 
 }  // namespace kgserve

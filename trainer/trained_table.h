@@ -7,6 +7,7 @@
 
 #include "core/base/matrix.h"
 #include "core/base/thread_pool.h"
+#include "trainer/cohort.h"
 #include "trainer/settings.h"
 
 namespace kgserve {
@@ -31,6 +32,7 @@ class TrainedTable {
     float penalty_weight = 0;
     bool complex = false;  // Whether the penalty takes moduli.
     std::function<void(Row)> constrain = {};
+    int guests = 0;  // Rows after the last, which have gradients here but no weights.
   };
 
   // `weights` must outlive the table.
@@ -55,13 +57,18 @@ class TrainedTable {
   // Counts the row's penalty `times` more. It is worked out once, when the row is updated.
   void Penalize(int lane, int row, float times);
 
+  // Adds what the lanes hold for a row to `gradient`, and forgets it. Returns the penalty's count.
+  float Collect(int row, Row gradient);
   // Updates one row by `gradient` plus what the lanes hold, and returns its penalty. Overwrites
   // `gradient`. Threads may update different rows at once, each row at most once a step.
   double Update(int row, Row gradient);
   // Updates the touched rows that remain, and returns their penalty.
   double FinishStep(ThreadPool& pool);
+  // The same for a table that each rank has a copy of, by the sum of all their gradients.
+  double FinishStep(ThreadPool& pool, Cohort& cohort);
 
  private:
+  double Apply(int row, Row gradient, float times);
   bool Inherited(int row) const { return !inherited_.empty() && inherited_[row]; }
 
   struct alignas(64) Lane {
@@ -76,6 +83,7 @@ class TrainedTable {
   const Options options_;
   Matrix state_;
   std::vector<Lane> lanes_;
+  Matrix sums_;  // Over a cohort.
   std::vector<bool> inherited_;
   Pace pace_;
 };

@@ -37,18 +37,20 @@ double AddEntailment(float weight, bool inverse, ConstRow p, ConstRow q, Row d_p
 }  // namespace
 
 Trainer::Trainer(const Model& model, const Settings& settings, const FactIndex& facts,
-                 Weights& weights, ThreadPool& pool, Priors priors)
+                 Weights& weights, ThreadPool& pool, Priors priors, Cohort& cohort)
     : weights_(weights),
       pool_(pool),
+      cohort_(cohort),
       priors_(std::move(priors)),
-      learner_(model, settings, weights, LanesFor(settings.batch_size, pool)) {
-  Sampler sampler(facts, settings);
+      learner_(model, settings, weights, facts.entities(), LanesFor(settings.batch_size, pool),
+               cohort) {
+  Sampler sampler(facts, settings, cohort.part());
   negatives_ = settings.share == 0 && ScoresByProduct(model)
                    ? MakeBatchNegatives(learner_, std::move(sampler), pool)
                    : MakeBlockNegatives(learner_, std::move(sampler));
   for (int lane = 0; lane < learner_.lanes; ++lane)
     lanes_.emplace_back(learner_, lane, *negatives_);
-  learner_.entities.Inherit(priors_.inheritance.entities);
+  learner_.entities.own().Inherit(priors_.inheritance.entities);
   learner_.relations.Inherit(priors_.inheritance.relations);
   learner_.dense.Inherit({!priors_.inheritance.empty()});
   Constrain(weights, true);
@@ -57,13 +59,38 @@ Trainer::Trainer(const Model& model, const Settings& settings, const FactIndex& 
 Epoch Trainer::MakeEpoch(const FactIndex& facts, int64_t number) const {
   const int stretch = learner_.model.projection() != nullptr ? negatives_->block_rows() : 1;
   return {facts, learner_.settings, stretch,
-          RngFor(learner_.settings, Stream::kEpochs).Fork(number)};
+          RngFor(learner_.settings, Stream::kEpochs).Fork(number), cohort_.part()};
 }
 
 double Trainer::Step(const Batch& batch, const Pace& pace, const Objective& objective) {
   for (TrainedTable* table : learner_.tables()) table->BeginStep(pace);
+  if (!cohort_.alone()) Borrow(batch);
+  // A batch that is smaller than the cohort leaves some ranks idle.
+  const bool idle = batch.examples.empty();
+  double loss = idle ? 0 : AddGradients(batch, pace, objective);
+  if (cohort_.leads()) loss += AddEntailments();
+  if (!cohort_.alone()) learner_.entities.Repay();
+  if (!idle) loss += negatives_->FinishStep();
+  loss = cohort_.Sum(loss + learner_.entities.own().FinishStep(pool_));
+  for (TrainedTable* table : {&learner_.relations, &learner_.dense})
+    loss += table->FinishStep(pool_, cohort_);
+  cohort_.Broadcast(std::as_writable_bytes(weights_.statistics.values()), 0);
+  return loss;
+}
+
+void Trainer::Borrow(const Batch& batch) {
+  std::vector<int> named;
+  for (const Example& example : batch.examples) {
+    named.push_back(example.question.anchor);
+    std::ranges::copy(example.AnswersIn(batch.facts), std::back_inserter(named));
+  }
+  learner_.entities.Borrow(named);
+}
+
+double Trainer::AddGradients(const Batch& batch, const Pace& pace, const Objective& objective) {
   const int rows = static_cast<int>(batch.examples.size());
   Rng rng = RngFor(learner_.settings, Stream::kSteps).Fork(pace.step);
+  if (!cohort_.alone()) rng = rng.Fork(cohort_.part().index);
   negatives_->BeginStep(rows, rng);
 
   float weight = 0;
@@ -81,7 +108,7 @@ double Trainer::Step(const Batch& batch, const Pace& pace, const Objective& obje
     losses[lane] = lanes_[lane].Process(
         {.examples = batch.examples.subspan(first, rows * (lane + 1) / lanes - first),
          .first = first,
-         .scale = 1 / weight,
+         .scale = 1 / (weight * static_cast<float>(cohort_.part().count)),
          .facts = batch.facts,
          .known = batch.known,
          .objective = objective,
@@ -90,17 +117,15 @@ double Trainer::Step(const Batch& batch, const Pace& pace, const Objective& obje
     if (learner_.settings.penalty_weighting == PenaltyWeighting::kPlain)
       PenalizeEveryRow(lane, lanes);
   });
-
-  double loss = std::reduce(losses.begin(), losses.end()) + AddEntailments();
-  loss += negatives_->FinishStep();
-  for (TrainedTable* table : learner_.tables()) loss += table->FinishStep(pool_);
-  return loss;
+  return std::reduce(losses.begin(), losses.end());
 }
 
 void Trainer::PenalizeEveryRow(int lane, int lanes) {
-  for (TrainedTable* table : {&learner_.entities, &learner_.relations}) {
-    for (int row = lane; row < table->rows(); row += lanes) table->Penalize(lane, row, 1);
-  }
+  const auto penalize = [&](TrainedTable& table) {
+    for (int row = lane; row < table.rows(); row += lanes) table.Penalize(lane, row, 1);
+  };
+  penalize(learner_.entities.own());
+  if (cohort_.leads()) penalize(learner_.relations);
 }
 
 double Trainer::AddEntailments() {
@@ -120,7 +145,7 @@ double Trainer::AddEntailments() {
 }
 
 void Trainer::Constrain(Weights& weights, bool spare_inherited) const {
-  learner_.entities.ConstrainAll(weights.entities, spare_inherited, pool_);
+  learner_.entities.own().ConstrainAll(weights.entities, spare_inherited, pool_);
   learner_.relations.ConstrainAll(weights.relations, spare_inherited, pool_);
 }
 

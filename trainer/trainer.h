@@ -36,12 +36,13 @@ struct Batch {
 };
 
 // Takes optimiser steps. The weights depend on the settings, the batches and the size of the pool,
-// but not on how its threads are scheduled.
+// but not on how its threads are scheduled. In a cohort, every rank takes each step, with its own
+// part of the batch and of the entities.
 class Trainer {
  public:
   // `facts` shapes the sampling of negatives. The other references must outlive the trainer.
   Trainer(const Model& model, const Settings& settings, const FactIndex& facts, Weights& weights,
-          ThreadPool& pool, Priors priors = {});
+          ThreadPool& pool, Priors priors = {}, Cohort& cohort = Cohort::Alone());
 
   // A pass over `facts`, in an order that suits the model. `number` selects the order.
   Epoch MakeEpoch(const FactIndex& facts, int64_t number) const;
@@ -56,11 +57,14 @@ class Trainer {
   std::vector<Matrix*> State();
 
  private:
+  void Borrow(const Batch& batch);
+  double AddGradients(const Batch& batch, const Pace& pace, const Objective& objective);
   void PenalizeEveryRow(int lane, int lanes);
   double AddEntailments();
 
   Weights& weights_;
   ThreadPool& pool_;
+  Cohort& cohort_;
   Priors priors_;
   Learner learner_;
   std::unique_ptr<Negatives> negatives_;

@@ -76,7 +76,7 @@ absl::StatusOr<TrainingRun::Result> TrainingRun::Run() && {
   }
   curriculum_.study(best_);
   if (curriculum_.held != nullptr) trainer_.Constrain(best_ = Average(), curriculum_.freeze);
-  if (!IsSound(best_, around_.pool)) return Diverged();
+  if (!Sound(best_)) return Diverged();
   return Result{std::move(best_), state_.stop, Epochs(state_.best_step), state_.best_validation,
                 state_.curve.points()};
 }
@@ -88,6 +88,10 @@ const FactIndex& TrainingRun::Facts() const {
 
 double TrainingRun::Epochs(int64_t step) const {
   return static_cast<double>(step - state_.train_start) / static_cast<double>(epoch_steps_);
+}
+
+bool TrainingRun::Sound(const Weights& weights) const {
+  return !around_.cohort.Any(!IsSound(weights, around_.pool));
 }
 
 double TrainingRun::Deadline() const {
@@ -219,7 +223,7 @@ absl::Status TrainingRun::TakeStep() {
 absl::Status TrainingRun::EndRound() {
   const Stopwatch validating;
   const Weights& candidate = Average();
-  if (!IsSound(candidate, around_.pool)) return Diverged();
+  if (!Sound(candidate)) return Diverged();
   if (settings_.averaging > 0) trainer_.Constrain(average_, curriculum_.freeze);
   const Evaluation evaluation = curriculum_.validate(candidate);
   const double mrr = evaluation.overall.mrr;
@@ -229,7 +233,7 @@ absl::Status TrainingRun::EndRound() {
     state_.best_rate = state_.rate;
     best_ = candidate;
   }
-  validation_seconds_ = validating.Seconds();
+  validation_seconds_ = around_.cohort.Max(validating.Seconds());
   shown_.seconds = Seconds();
   if (evaluation.triples > 0) {
     shown_.mrr = mrr;
@@ -279,13 +283,14 @@ const Weights& TrainingRun::Average() {
 }
 
 absl::Status TrainingRun::SaveIfDue() {
-  const bool interrupted = around_.interrupted != nullptr && *around_.interrupted;
+  const bool interrupted =
+      around_.cohort.Any(around_.interrupted != nullptr && *around_.interrupted);
   state_.seconds = Seconds();
   if (around_.checkpoint == nullptr ||
       !(interrupted || state_.seconds >= seconds_saved_ + around_.checkpoint_seconds))
     return absl::OkStatus();
-  const absl::Status saved =
-      around_.checkpoint->Save({Matrices(), std::as_writable_bytes(std::span(&state_, 1))});
+  const absl::Status saved = around_.checkpoint->Save(
+      {Matrices(), std::as_writable_bytes(std::span(&state_, 1))}, around_.pool);
   seconds_saved_ = Seconds();
   if (!interrupted) {
     // The run itself is unharmed, and the disk may have room again by the time that it ends.

@@ -45,7 +45,7 @@ class Referee {
   virtual bool Wants(bool out_of_time) = 0;
 };
 
-// How a run meets the world outside. Only a referee changes the result.
+// How a run meets the world outside. Only a referee and a cohort change the result.
 struct Surroundings {
   ThreadPool& pool;
   Progress& progress;
@@ -55,6 +55,7 @@ struct Surroundings {
   Resume resume = Resume::kNever;
   const std::atomic<bool>* interrupted = nullptr;  // Once it is true, the run saves and stops.
   Referee* referee = nullptr;
+  Cohort& cohort = Cohort::Alone();
 };
 
 // Decides which steps a Trainer takes, and which weights to keep.
@@ -115,7 +116,9 @@ class TrainingRun {
 
   const FactIndex& Facts() const;
   double Epochs(int64_t step) const;
-  double Seconds() const { return seconds_before_ + around_.clock.Seconds(); }
+  // What a decision rests on must be the same on every rank.
+  double Seconds() const { return seconds_before_ + around_.cohort.Max(around_.clock.Seconds()); }
+  bool Sound(const Weights& weights) const;
   double Deadline() const;
   float Rate() const;
   int64_t LastStep() const { return state_.train_start + settings_.epochs * epoch_steps_; }

@@ -23,6 +23,8 @@ absl::Status Final(absl::Status status) {
 absl::Status Contain(absl::FunctionRef<absl::Status()> work) {
   try {
     return work();
+  } catch (const Abandoned& abandoned) {
+    return abandoned.status;
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("out of memory");
   } catch (const std::exception& error) {

@@ -8,7 +8,13 @@
 
 namespace kgserve {
 
-// Runs `work`, and turns what a library throws into a status.
+// Thrown when a table on another machine fails in the middle of an answer. Nothing between there
+// and the call's Contain could make use of a part of one.
+struct Abandoned {
+  absl::Status status;
+};
+
+// Runs `work`, and turns what it or a library throws into a status.
 absl::Status Contain(absl::FunctionRef<absl::Status()> work);
 
 // Runs a program's work and returns its exit code. Any failure, including one to write standard

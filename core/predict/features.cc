@@ -34,23 +34,28 @@ std::array<float, 4> OneSide(std::span<const Match> matches, std::span<const int
 
 std::vector<TripleFeatures> FeaturesOf(std::span<const Triple> triples, const Scorer& scorer,
                                        const FactIndex& known) {
-  std::array<Match, 1 + kBystanders> matches;
+  using Matches = std::array<Match, 1 + kBystanders>;
+  Matches bystanders = {};
   for (int i = 0; i < kBystanders; ++i)
-    matches[1 + i].entity =
+    bystanders[1 + i].entity =
         static_cast<int>(int64_t{known.entities()} * (2 * i + 1) / (2 * kBystanders));
 
+  std::vector<Matches> matches(kSides.size() * triples.size(), bystanders);
+  std::vector<Scorer::ScoreTask> tasks;
+  tasks.reserve(matches.size());
+  for (const Triple& triple : triples) {
+    for (const Side side : kSides) {
+      matches[tasks.size()][0].entity = AnswerOf(triple, side);
+      tasks.push_back({QuestionOf(triple, side), matches[tasks.size()]});
+    }
+  }
+  scorer.Score(tasks);
+
   std::vector<TripleFeatures> features(triples.size(), {1});
-  for (const Side side : kSides) {
-    std::vector<Question> questions;
-    for (const Triple& triple : triples) questions.push_back(QuestionOf(triple, side));
-    scorer.Encode(questions, [&](std::span<const Query> queries, std::span<const int> indices) {
-      for (size_t i = 0; i < queries.size(); ++i) {
-        matches[0].entity = AnswerOf(triples[indices[i]], side);
-        scorer.exact().Score(queries[i], matches);
-        std::ranges::copy(OneSide(matches, known.Answers(questions[indices[i]])),
-                          &features[indices[i]][side == Side::kTail ? 1 : 5]);
-      }
-    });
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    const Question& question = tasks[i].question;
+    std::ranges::copy(OneSide(matches[i], known.Answers(question)),
+                      &features[i / kSides.size()][question.side == Side::kTail ? 1 : 5]);
   }
   return features;
 }

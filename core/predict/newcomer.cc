@@ -65,9 +65,9 @@ class Lesson {
       ForSomeOf(answers.size(), kAnswersOfAWay, [&](size_t j) { entities.push_back(answers[j]); });
       answers_.push_back(entities.size());
       for (const Match& match : rivals[i].matches) entities.push_back(match.entity);
-      candidates_.push_back(scorer.CandidatesFor(runs_.back(), entities));
+      candidates_.push_back(scorer.CandidatesFor(runs_.back(), scorer.Fetch(entities).of));
     }
-    anchors_.Resize(count, weights_.entities.cols());
+    anchors_.Resize(count, model_.layout().entity_width);
   }
 
   void Differentiate(ConstRow row, Row gradient) {
@@ -145,16 +145,17 @@ std::vector<Link> Newcomer::LinksWith(int entity, Side side) const {
 }
 
 std::vector<float> Newcomer::FitRow(const Scorer& scorer, const FactIndex& known) const {
-  const Matrix& table = scorer.weights().entities;
   std::vector<Match> peers = PeersOf(origin_, known);
   if (IsCurved(scorer.model().layout().metric)) peers.resize(1);  // Angles have no mean.
   float total = 0;
   for (const Match& peer : peers) total += peer.score * peer.score;
-  std::vector<float> row(table.cols());
+  const Scorer::Rows rows = scorer.Fetch(EntitiesOf(peers));
+  std::vector<float> row(scorer.model().layout().entity_width);
   float length = 0;
-  for (const auto [entity, likeness] : peers) {
-    AddScaled(likeness * likeness / total, table[entity], row);
-    length += likeness * likeness / total * std::sqrt(Dot(table[entity], table[entity]));
+  for (size_t i = 0; i < peers.size(); ++i) {
+    const float share = peers[i].score * peers[i].score / total;
+    AddScaled(share, rows.of[i], row);
+    length += share * std::sqrt(Dot(rows.of[i], rows.of[i]));
   }
 
   // Steps of a fixed length suit every model's scale.

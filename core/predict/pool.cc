@@ -47,7 +47,7 @@ Pool Pool::Gather(const Scorer& scorer, const RuleBook& book, const Scorer::TopK
          return task.filter.Allows(entity) && taken.insert(entity).second;
        }))
     pool.matches.push_back({entity, 0});
-  scorer.Score(task, std::span(pool.matches).subspan(best.size()));
+  scorer.Score({{{task.question, std::span(pool.matches).subspan(best.size()), task.row}}});
   pool.members = pool.matches.size();
   std::ranges::copy_if(others, std::back_inserter(pool.matches),
                        [&](const Match& match) { return !taken.contains(match.entity); });

@@ -3,16 +3,18 @@
 #include <algorithm>
 
 #include "core/base/status.h"
-#include "core/base/stopwatch.h"
 #include "core/predict/features.h"
 #include "core/predict/request_batch.h"
+#include "core/predict/table_scorer.h"
 
 namespace kgserve {
-namespace {
 
-constexpr double kMostWarmingSeconds = 5;
-
-}  // namespace
+std::unique_ptr<Scorer> ScorerFor(const ModelFile& file, ThreadPool& pool) {
+  auto scorer =
+      std::make_unique<TableScorer>(*file.model, file.spec.reciprocal, file.weights, pool);
+  if (file.index) scorer->UseIndex(*file.index);
+  return scorer;
+}
 
 absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Load(const std::string& path,
                                                            ThreadPool& pool) {
@@ -21,17 +23,19 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Load(const std::string& pa
 }
 
 Predictor::Predictor(ModelFile file, ThreadPool& pool)
+    : Predictor(std::move(file), pool, [&](const ModelFile& own) { return ScorerFor(own, pool); }) {
+}
+
+Predictor::Predictor(ModelFile file, ThreadPool& pool, ScorerFactory make_scorer)
     : file_(std::move(file)),
       pool_(pool),
       known_(file_.labels.entities.size(), file_.labels.relations.size(),
              {file_.train, file_.valid}, pool),
       directory_(file_.labels, known_),
       rules_(file_.evidence.rules, known_),
-      scorer_(*file_.model, file_.spec.reciprocal, file_.weights, pool),
-      similarity_([this] { return Similarity(scorer_.exact(), file_.model->layout(), pool_); }) {
+      scorer_(make_scorer(file_)) {
   file_.train = std::vector<Triple>();
   file_.valid = std::vector<Triple>();
-  if (file_.index) scorer_.UseIndex(*file_.index);
 }
 
 int64_t Predictor::MemoryFor(const Outline& outline) {
@@ -43,19 +47,8 @@ int64_t Predictor::MemoryFor(const Outline& outline) {
 }
 
 void Predictor::Warm(const Predictor* earlier) const {
-  if (earlier != nullptr) {
-    directory_.Follow(earlier->directory_);
-    similarity_.Follow(earlier->similarity_);
-  }
-  // One query prepares a search. A projected model has a bias to work out for each relation.
-  const int relations =
-      earlier != nullptr && file_.model->projection() != nullptr ? known_.relations() : 1;
-  const Stopwatch clock;
-  for (int relation = 0; relation < relations && clock.Seconds() < kMostWarmingSeconds;
-       ++relation) {
-    for (const Side side : kSides)
-      scorer_.TopK({{{{0, relation, side}, {}, Field::kSize, Search::kAuto}}});
-  }
+  if (earlier != nullptr) directory_.Follow(earlier->directory_);
+  scorer_->Warm(earlier != nullptr ? &earlier->scorer() : nullptr);
 }
 
 std::vector<absl::StatusOr<Predictor::Answers>> Predictor::Predict(
@@ -89,7 +82,7 @@ std::vector<absl::StatusOr<Predictor::Verdict>> Predictor::Score(
   }
 
   const Matrix& weights = file_.calibration.plausibility;
-  const std::vector<TripleFeatures> features = FeaturesOf(resolved, scorer_, known_);
+  const std::vector<TripleFeatures> features = FeaturesOf(resolved, *scorer_, known_);
   for (size_t i = 0; auto& result : results) {
     if (!result.ok()) continue;
     result->score = TailScore(features[i]);
@@ -119,7 +112,7 @@ absl::StatusOr<std::vector<Match>> Predictor::Similar(std::string_view entity, i
     KG_ASSIGN_OR_RETURN(const int id, resolver.Find(Kind::kType, "type", type));
     filter.only = directory_.Members(id);
   }
-  return similarity_->Nearest(filter.also_excluded, filter, k);
+  return scorer_->Nearest(scorer_->Fetch({&filter.also_excluded, 1}).of[0], filter, k);
 }
 
 }  // namespace kgserve

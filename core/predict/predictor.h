@@ -13,7 +13,6 @@
 #include "core/graph/fact_index.h"
 #include "core/predict/directory.h"
 #include "core/predict/scorer.h"
-#include "core/predict/similarity.h"
 #include "core/store/model_file.h"
 
 namespace kgserve {
@@ -72,12 +71,14 @@ class Predictor {
   // `pool` must outlive the predictor.
   static absl::StatusOr<std::unique_ptr<Predictor>> Load(const std::string& path, ThreadPool& pool);
   Predictor(ModelFile file, ThreadPool& pool);
+  // For a file whose entity table is elsewhere. The scorer may refer to the file that it is shown.
+  using ScorerFactory = absl::FunctionRef<std::unique_ptr<Scorer>(const ModelFile&)>;
+  Predictor(ModelFile file, ThreadPool& pool, ScorerFactory make_scorer);
 
   // About the most memory that loading and serving such a file takes, erring high.
   static int64_t MemoryFor(const Outline& outline);
 
-  // Does now what would slow the first calls. `earlier` is the version that this one replaces, if
-  // any: what its callers needed, this one's will too.
+  // As Scorer::Warm.
   void Warm(const Predictor* earlier) const;
 
   // Without its facts, which are in known().
@@ -85,7 +86,7 @@ class Predictor {
   const FactIndex& known() const { return known_; }
   const Directory& directory() const { return directory_; }
   const RuleBook& rules() const { return rules_; }
-  const Scorer& scorer() const { return scorer_; }
+  const Scorer& scorer() const { return *scorer_; }
 
   // The parts of one call share a `resolver`, which is of directory().
   std::vector<absl::StatusOr<Answers>> Predict(std::span<const Request> requests,
@@ -104,9 +105,11 @@ class Predictor {
   const FactIndex known_;
   const Directory directory_;
   const RuleBook rules_;
-  Scorer scorer_;
-  const Lazy<Similarity> similarity_;
+  const std::unique_ptr<const Scorer> scorer_;
 };
+
+// With the file's index, if it has one. The arguments must outlive it.
+std::unique_ptr<Scorer> ScorerFor(const ModelFile& file, ThreadPool& pool);
 
 }  // namespace kgserve
 

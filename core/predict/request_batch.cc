@@ -187,8 +187,8 @@ absl::Status RequestBatch::AnswerRelation(const Request& request, Answers& answe
     relations.resize(known_.relations());
     std::iota(relations.begin(), relations.end(), 0);
   }
-  if (request.exclude_linked && !known_.Links(pattern.head, pattern.tail).empty())
-    return absl::OkStatus();
+  const std::vector<Link> links = known_.Links(pattern.head, pattern.tail);
+  if (request.exclude_linked && !links.empty()) return absl::OkStatus();
   std::vector<Triple> triples;
   for (const int relation : relations) {
     const Triple triple = {pattern.head, relation, pattern.tail};
@@ -206,9 +206,8 @@ absl::Status RequestBatch::AnswerRelation(const Request& request, Answers& answe
   }
   KeepBest(request.k, matches);
   for (const auto [relation, logit] : matches) {
-    Answer& answer = answers.best.emplace_back(AnswerFor({pattern.head, relation, pattern.tail},
-                                                         Kind::kRelation, relation, logit,
-                                                         known_.Links(pattern.head, pattern.tail)));
+    Answer& answer = answers.best.emplace_back(
+        AnswerFor({pattern.head, relation, pattern.tail}, Kind::kRelation, relation, logit, links));
     if (request.explain > 0) answer.reasons = predictor_.ReasonsFor(answer.triple, request.explain);
     if (request.confidence && !answer.known)
       answer.confidence = Chance(calibration_.relation, logit);

@@ -5,6 +5,11 @@
 #include "core/kernels/rows.h"
 
 namespace kgserve {
+namespace {
+
+float InverseNorm(ConstRow vector) { return 1 / std::sqrt(Dot(vector, vector) + 1e-30F); }
+
+}  // namespace
 
 Similarity::Similarity(const ExactSearch& search, const Layout& layout, ThreadPool& pool)
     : by_divergence_(search.metric() == Metric::kGaussianLikelihood
@@ -16,21 +21,19 @@ Similarity::Similarity(const ExactSearch& search, const Layout& layout, ThreadPo
   if (search.metric() != Metric::kDot) return;
   inverse_norms_.resize(search.rows().rows + kPanelRows, 0.0F);
   pool.ParallelRanges(search.rows().rows, 4096, [&](int first, int count) {
-    for (int entity = first; entity < first + count; ++entity) {
-      const ConstRow vector = search.rows()[entity].first(vector_width_);
-      inverse_norms_[entity] = 1 / std::sqrt(Dot(vector, vector) + 1e-30F);
-    }
+    for (int entity = first; entity < first + count; ++entity)
+      inverse_norms_[entity] = InverseNorm(search.rows()[entity].first(vector_width_));
   });
 }
 
-std::vector<Match> Similarity::Nearest(int entity, const Filter& filter, int k) const {
+std::vector<Match> Similarity::Nearest(ConstRow row, const Filter& filter, int k) const {
   std::vector<float> vector(query_width_);
   const Row own = Row(vector).first(vector_width_);
   const Row rest = Row(vector).subspan(vector_width_);
-  Convert(search_.rows()[entity].first(vector_width_), own);
+  Convert(row.first(vector_width_), own);
   ExactSearch::TopKTask task = {{vector}, filter, k};
   if (search_.metric() == Metric::kDot) {
-    Affine(inverse_norms_[entity], 0, own);
+    Affine(InverseNorm(own), 0, own);
     task.query.gain = inverse_norms_.data();
   } else if (search_.metric() == Metric::kSine) {
     Affine(0, 1, rest);  // Gains of 1.

@@ -16,7 +16,8 @@ class Similarity {
   // `search` must outlive it.
   Similarity(const ExactSearch& search, const Layout& layout, ThreadPool& pool);
 
-  std::vector<Match> Nearest(int entity, const Filter& filter, int k) const;
+  // `row` is as those of the search's table.
+  std::vector<Match> Nearest(ConstRow row, const Filter& filter, int k) const;
 
  private:
   // Expected likelihood is no distance: it favours the narrow. Such Gaussians are compared by KL.

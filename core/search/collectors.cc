@@ -74,8 +74,8 @@ TopKCollector::Result TopKCollector::Finish() {
 
 RankCollector::RankCollector(const ExactSearch& search, const ExactSearch::RankTask& task,
                              Probe& probe)
-    : search_(search), task_(task), target_{task.target, 0} {
-  search.Score(task.query, {&target_, 1});
+    : search_(search), task_(task), target_{task.target, task.score.value_or(0)} {
+  if (!task.score) search.Score(task.query, {&target_, 1});
   probe.floor = probe.ceiling = target_.score;
 }
 

@@ -1,6 +1,7 @@
 #ifndef KGSERVE_CORE_SEARCH_EXACT_SEARCH_H_
 #define KGSERVE_CORE_SEARCH_EXACT_SEARCH_H_
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -26,6 +27,7 @@ class ExactSearch {
     Query query;
     std::span<const int> excluded;  // In increasing order.
     int target;
+    std::optional<float> score = {};  // The target's. With it, the target may be kUnknown.
   };
 
   // `rows` and `pool` must outlive the search.

@@ -34,7 +34,7 @@ double TermWork(Metric metric) {
 Planner::Planner(const ExactSearch& exact, const ApproximateSearch& approximate, const Index& index)
     : index_(index),
       lists_(approximate.lists()),
-      exact_work_(ExactWork(exact)),
+      exact_work_(ExactWork(exact.metric(), exact.rows().rows, exact.rows().cols)),
       fixed_work_(kFloatProduct * index.width() * index.query_map.cols() +
                   lists_ * (index.width() + kSketchRow)),
       list_work_(kShortlistEntry +
@@ -42,8 +42,8 @@ Planner::Planner(const ExactSearch& exact, const ApproximateSearch& approximate,
       rescore_work_(kShortlistEntry +
                     (kFetchedValue + TermWork(exact.metric())) * exact.rows().cols) {}
 
-double Planner::ExactWork(const ExactSearch& exact) {
-  return (TermWork(exact.metric()) * exact.rows().cols + kSketchRow) * exact.rows().rows;
+double Planner::ExactWork(Metric metric, int rows, int cols) {
+  return (TermWork(metric) * cols + kSketchRow) * rows;
 }
 
 double Planner::Work(Effort effort, int64_t excluded) const {

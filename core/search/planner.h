@@ -22,7 +22,7 @@ class Planner {
   Planner(const ExactSearch& exact, const ApproximateSearch& approximate, const Index& index);
 
   // The work of one exact search, in products of two codes.
-  static double ExactWork(const ExactSearch& exact);
+  static double ExactWork(Metric metric, int rows, int cols);
 
   // As a share of that, for a query whose filter removes `excluded` entities.
   double Work(Effort effort, int64_t excluded) const;

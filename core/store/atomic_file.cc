@@ -57,15 +57,16 @@ absl::Status PutInPlace(FILE* file, const std::string& partial, const std::strin
 
 }  // namespace
 
-absl::Status WriteAtomically(const std::string& path,
-                             std::span<const std::span<const std::byte>> parts) {
+absl::Status WriteAtomically(const std::string& path, absl::FunctionRef<bool(FILE*)> write) {
   return WithPartialFile(path, [&](FILE* file, const std::string& partial) {
-    for (const std::span<const std::byte> part : parts) {
-      KG_RETURN_IF_ERROR(
-          Check(part.empty() || std::fwrite(part.data(), part.size(), 1, file) == 1, path));
-    }
+    KG_RETURN_IF_ERROR(Check(write(file), path));
     return PutInPlace(file, partial, path);
   });
+}
+
+absl::Status WriteAtomically(const std::string& path, const std::string& text) {
+  return WriteAtomically(path,
+                         [&](FILE* file) { return Put(std::as_bytes(std::span(text)), file); });
 }
 
 absl::Status CopyAtomically(const std::string& from, const std::string& path) {

@@ -1,22 +1,25 @@
 #ifndef KGSERVE_CORE_STORE_ATOMIC_FILE_H_
 #define KGSERVE_CORE_STORE_ATOMIC_FILE_H_
 
-#include <array>
 #include <cstddef>
+#include <cstdio>
 #include <span>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 
 namespace kgserve {
 
-// Writes `parts` to a file beside `path`, syncs it and renames it. Whatever fails, and whenever the
-// machine stops, `path` is either the old file or the whole new one.
-absl::Status WriteAtomically(const std::string& path,
-                             std::span<const std::span<const std::byte>> parts);
+// Has `write` fill a file beside `path`, then syncs it and renames it. Whatever fails, and whenever
+// the machine stops, `path` is either the old file or the whole new one. `write` returns false,
+// with errno set, if it fails.
+absl::Status WriteAtomically(const std::string& path, absl::FunctionRef<bool(FILE*)> write);
+absl::Status WriteAtomically(const std::string& path, const std::string& text);
 
-inline absl::Status WriteAtomically(const std::string& path, const std::string& text) {
-  return WriteAtomically(path, std::array{std::as_bytes(std::span(text))});
+// False, with errno set, if it fails.
+inline bool Put(std::span<const std::byte> bytes, FILE* file) {
+  return bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file) == 1;
 }
 
 // The same for a copy of `from`, which is no more readable than the original.

@@ -10,18 +10,18 @@ namespace {
 
 constexpr const char* kRules = "rules";
 
-struct Part {
+struct RankerPart {
   const char* name;
   Matrix RankerWeights::*weights;
   int rows;  // 0 for one for each way.
   int cols;
 };
 using W = RankerWeights;
-constexpr std::array<Part, 5> kParts = {{{"ranker.scaling", &W::scaling, 2, W::kFeatures},
-                                         {"ranker.linear", &W::linear, 0, W::kFeatures},
-                                         {"ranker.first", &W::first, W::kFirst, W::kFeatures},
-                                         {"ranker.second", &W::second, W::kSecond, W::kFirst},
-                                         {"ranker.last", &W::last, 1, W::kSecond}}};
+constexpr std::array<RankerPart, 5> kParts = {{{"ranker.scaling", &W::scaling, 2, W::kFeatures},
+                                               {"ranker.linear", &W::linear, 0, W::kFeatures},
+                                               {"ranker.first", &W::first, W::kFirst, W::kFeatures},
+                                               {"ranker.second", &W::second, W::kSecond, W::kFirst},
+                                               {"ranker.last", &W::last, 1, W::kSecond}}};
 
 bool IsSound(const PathRule& rule, int ways) {
   const auto is_way = [&](int way) { return way >= 0 && way < ways; };
@@ -38,7 +38,7 @@ bool IsSound(const PathRule& rule, int ways) {
 void AddEvidence(const Evidence& evidence, std::vector<Tensor>& tensors) {
   if (!evidence.rules.empty()) tensors.push_back(TensorOf(kRules, DataType::kI32, evidence.rules));
   if (!evidence.ranker) return;
-  for (const Part& part : kParts)
+  for (const RankerPart& part : kParts)
     tensors.push_back(TensorOf(part.name, *evidence.ranker.*part.weights));
 }
 

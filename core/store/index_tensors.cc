@@ -12,14 +12,13 @@ namespace {
 // The width of what the maps take. A projected model is searched by a dot product on its features.
 int FeatureWidth(const ModelFile& file) {
   const Projection* projection = file.model->projection();
-  const ConstMatrixView entities = file.weights.entities.view();
-  if (projection == nullptr) return ProxyWidth(file.model->layout().metric, entities.cols);
-  const Matrix features = projection->Features(entities.Rows(0, 1));
-  return features.rows() > 0 ? features.cols() : entities.cols;
+  const Layout& layout = file.model->layout();
+  if (projection == nullptr) return ProxyWidth(layout.metric, layout.entity_width);
+  const Matrix features = projection->Features(Matrix(1, layout.entity_width).Zero().view());
+  return features.rows() > 0 ? features.cols() : layout.entity_width;
 }
 
-bool Fits(const Index& index, const Labels& labels) {
-  const int entities = labels.entities.size();
+bool Fits(const Index& index, int entities, int relations) {
   const auto finite = [](const Matrix& matrix) {
     return std::ranges::all_of(matrix.values(), [](float value) { return std::isfinite(value); });
   };
@@ -27,7 +26,7 @@ bool Fits(const Index& index, const Labels& labels) {
          std::ssize(index.list_of) == entities &&
          std::ranges::all_of(index.list_of,
                              [&](int list) { return list >= 0 && list < entities; }) &&
-         std::ssize(index.efforts) == int64_t{labels.relations.size()} * Cell::kPerRelation &&
+         std::ssize(index.efforts) == int64_t{relations} * Cell::kPerRelation &&
          index.findings.size() == index.efforts.size() &&
          std::ranges::all_of(index.efforts,
                              [](Effort e) { return e.lists > 0 && e.shortlist > 0; });
@@ -45,7 +44,8 @@ void AddIndex(const Index& index, Metadata& metadata, std::vector<Tensor>& tenso
                                  TensorOf("index.findings", DataType::kF32, index.findings)});
 }
 
-absl::Status ReadIndex(const TensorFileReader& reader, ModelFile& file) {
+absl::Status ReadIndex(const TensorFileReader& reader, int entities, int relations,
+                       ModelFile& file) {
   if (!reader.Has("index.center")) return absl::OkStatus();
   Index& index = file.index.emplace();
   std::vector<float> center;
@@ -59,7 +59,7 @@ absl::Status ReadIndex(const TensorFileReader& reader, ModelFile& file) {
   KG_RETURN_IF_ERROR(reader.Read("index.efforts", DataType::kI32, index.efforts));
   KG_RETURN_IF_ERROR(reader.Read("index.findings", DataType::kF32, index.findings));
   if (!absl::SimpleAtof(reader.metadata("index.recall"), &index.target_recall) ||
-      !Fits(index, file.labels))
+      !Fits(index, entities, relations))
     return DataLoss("the index does not fit the model");
   return absl::OkStatus();
 }

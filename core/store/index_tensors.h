@@ -11,8 +11,9 @@ namespace kgserve {
 // The tensors borrow from `index`.
 void AddIndex(const Index& index, Metadata& metadata, std::vector<Tensor>& tensors);
 
-// Sets the index of a file whose other parts have been read, if it has one.
-absl::Status ReadIndex(const TensorFileReader& reader, ModelFile& file);
+// Sets the index of a file whose model is known, if it has one.
+absl::Status ReadIndex(const TensorFileReader& reader, int entities, int relations,
+                       ModelFile& file);
 
 }  // namespace kgserve
 

@@ -9,7 +9,6 @@
 #include "core/models/registry.h"
 #include "core/store/evidence_tensors.h"
 #include "core/store/index_tensors.h"
-#include "core/store/tensor_file.h"
 
 namespace kgserve {
 
@@ -123,27 +122,43 @@ absl::Status ReadMetadata(const TensorFileReader& reader, ModelFile& file) {
   return absl::OkStatus();
 }
 
-absl::Status ReadModel(const std::string& path, ThreadPool& pool, ModelFile& file) {
-  KG_ASSIGN_OR_RETURN(const TensorFileReader reader, TensorFileReader::Open(path, pool));
-  KG_RETURN_IF_ERROR(ReadMetadata(reader, file));
-  KG_ASSIGN_OR_RETURN(file.labels.entities, ReadLabels(reader, "entity_labels"));
-  KG_ASSIGN_OR_RETURN(file.labels.relations, ReadLabels(reader, "relation_labels"));
-  KG_RETURN_IF_ERROR(ReadDescriptions(reader, file.labels));
-  KG_RETURN_IF_ERROR(ReadCalibration(reader, pool, file));
-  KG_ASSIGN_OR_RETURN(file.evidence, ReadEvidence(reader, file.labels.relations.size()));
-  KG_RETURN_IF_ERROR(ReadFacts(reader, "facts.train", file.labels, file.train));
-  KG_RETURN_IF_ERROR(ReadFacts(reader, "facts.valid", file.labels, file.valid));
+// How many there are, without reading them.
+int CountLabels(const TensorFileReader& reader, const std::string& name) {
+  const int64_t offsets = reader.SizeOf(name + ".offsets") / int64_t{sizeof(int64_t)};
+  return static_cast<int>(std::clamp<int64_t>(offsets - 1, 0, INT32_MAX / 2));
+}
 
+absl::Status CheckSound(const Weights& weights, ThreadPool& pool) {
+  return IsSound(weights, pool) ? absl::OkStatus()
+                                : DataLoss("some weights are NaN or beyond {:g}", kMaxWeight);
+}
+
+// What every way of reading a file needs: all the weights but the entities', and the index.
+absl::StatusOr<ModelFile> ReadCommon(const TensorFileReader& reader, ThreadPool& pool) {
+  ModelFile file;
+  KG_RETURN_IF_ERROR(ReadMetadata(reader, file));
   const Layout& layout = file.model->layout();
-  const int entities = file.labels.entities.size();
-  const int relations = file.labels.relations.size() * (file.spec.reciprocal ? 2 : 1);
+  const int entities = CountLabels(reader, "entity_labels");
+  const int relations = CountLabels(reader, "relation_labels");
+  if (std::min(entities, relations) == 0) return DataLoss("the file has no labels");
   Weights& weights = file.weights;
-  KG_RETURN_IF_ERROR(reader.Read("entities", entities, layout.entity_width, weights.entities));
-  KG_RETURN_IF_ERROR(reader.Read("relations", relations, layout.relation_width, weights.relations));
+  KG_RETURN_IF_ERROR(reader.CheckShape("entities", entities, layout.entity_width));
+  KG_RETURN_IF_ERROR(reader.Read("relations", relations * (file.spec.reciprocal ? 2 : 1),
+                                 layout.relation_width, weights.relations));
   KG_RETURN_IF_ERROR(reader.Read("dense", 1, layout.dense_size, weights.dense));
   KG_RETURN_IF_ERROR(reader.Read("statistics", 1, layout.statistics_size, weights.statistics));
-  if (!IsSound(weights, pool)) return DataLoss("some weights are NaN or beyond {:g}", kMaxWeight);
-  return ReadIndex(reader, file);
+  KG_RETURN_IF_ERROR(CheckSound(weights, pool));
+  KG_RETURN_IF_ERROR(ReadIndex(reader, entities, relations, file));
+  return file;
+}
+
+// Opens `path` for `read`, and names it in an error.
+template <typename T>
+absl::StatusOr<T> FromFile(const std::string& path, ThreadPool& pool, const auto& read) {
+  const absl::StatusOr<TensorFileReader> reader = TensorFileReader::Open(path, pool);
+  absl::StatusOr<T> result = reader.ok() ? read(*reader) : reader.status();
+  KG_RETURN_IF_ERROR(WithContext(path, result.status()));
+  return result;
 }
 
 }  // namespace
@@ -155,21 +170,65 @@ bool IsSound(const Weights& weights, ThreadPool& pool) {
          AllWithin(weights.statistics, std::numeric_limits<float>::max(), pool);
 }
 
-absl::StatusOr<Outline> ReadOutline(const std::string& path, ThreadPool& pool) {
-  const absl::StatusOr<TensorFileReader> reader = TensorFileReader::Open(path, pool);
+absl::StatusOr<Outline> ReadOutline(const TensorFileReader& reader) {
   ModelFile file;
-  KG_RETURN_IF_ERROR(
-      WithContext(path, reader.ok() ? ReadMetadata(*reader, file) : reader.status()));
-  return Outline{.bytes = reader->size(),
-                 .table_bytes = reader->SizeOf("entities"),
-                 .entities = reader->SizeOf("entity_labels.offsets") / int64_t{sizeof(int64_t)},
-                 .facts = (reader->SizeOf("facts.train") + reader->SizeOf("facts.valid")) /
+  KG_RETURN_IF_ERROR(ReadMetadata(reader, file));
+  return Outline{.bytes = reader.size(),
+                 .table_bytes = reader.SizeOf("entities"),
+                 .entities = CountLabels(reader, "entity_labels"),
+                 .facts = (reader.SizeOf("facts.train") + reader.SizeOf("facts.valid")) /
                           int64_t{sizeof(Triple)},
                  .projected = file.model->projection() != nullptr};
 }
 
-absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& path) {
-  std::vector<Tensor> tensors = {TensorOf("entities", file.weights.entities),
+absl::StatusOr<ModelFile> ReadAllButTable(const TensorFileReader& reader, ThreadPool& pool) {
+  KG_ASSIGN_OR_RETURN(ModelFile file, ReadCommon(reader, pool));
+  KG_ASSIGN_OR_RETURN(file.labels.entities, ReadLabels(reader, "entity_labels"));
+  KG_ASSIGN_OR_RETURN(file.labels.relations, ReadLabels(reader, "relation_labels"));
+  KG_RETURN_IF_ERROR(ReadDescriptions(reader, file.labels));
+  KG_RETURN_IF_ERROR(ReadCalibration(reader, pool, file));
+  KG_ASSIGN_OR_RETURN(file.evidence, ReadEvidence(reader, file.labels.relations.size()));
+  KG_RETURN_IF_ERROR(ReadFacts(reader, "facts.train", file.labels, file.train));
+  KG_RETURN_IF_ERROR(ReadFacts(reader, "facts.valid", file.labels, file.valid));
+  return file;
+}
+
+absl::StatusOr<ModelFile> ReadModel(const TensorFileReader& reader, ThreadPool& pool) {
+  KG_ASSIGN_OR_RETURN(ModelFile file, ReadAllButTable(reader, pool));
+  KG_RETURN_IF_ERROR(reader.Read("entities", file.labels.entities.size(),
+                                 file.model->layout().entity_width, file.weights.entities));
+  KG_RETURN_IF_ERROR(CheckSound(file.weights, pool));
+  return file;
+}
+
+absl::StatusOr<ModelFile> ReadPart(const TensorFileReader& reader, Part part, ThreadPool& pool) {
+  KG_ASSIGN_OR_RETURN(ModelFile file, ReadCommon(reader, pool));
+  const Partition partition = Partition::Striped(CountLabels(reader, "entity_labels"), part.count);
+  if (partition.entities() < part.count)
+    return InvalidArgument("{} entities are too few for {} shards", partition.entities(),
+                           part.count);
+  Matrix& table = file.weights.entities;
+  table.Resize(partition.Size(part.index), file.model->layout().entity_width);
+  for (int place = 0; place < table.rows(); place += partition.stripe()) {
+    KG_RETURN_IF_ERROR(reader.ReadRows(
+        "entities", partition.EntityAt(part.index, place),
+        table.view().Rows(place, std::min(partition.stripe(), table.rows() - place))));
+  }
+  KG_RETURN_IF_ERROR(CheckSound(file.weights, pool));
+  if (!file.index) return file;
+  std::vector<int32_t> lists(table.rows());
+  for (int place = 0; place < table.rows(); ++place)
+    lists[place] = file.index->list_of[partition.EntityAt(part.index, place)];
+  file.index->list_of = std::move(lists);
+  return file;
+}
+
+absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& path,
+                                      const RowSource& rows) {
+  const std::vector<int64_t> shape = {file.labels.entities.size(),
+                                      file.model->layout().entity_width};
+  std::vector<Tensor> tensors = {rows ? Tensor{"entities", DataType::kF32, shape, {}, rows}
+                                      : TensorOf("entities", file.weights.entities),
                                  TensorOf("relations", file.weights.relations),
                                  TensorOf("dense", file.weights.dense),
                                  TensorOf("statistics", file.weights.statistics),
@@ -200,9 +259,17 @@ absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& 
 }
 
 absl::StatusOr<ModelFile> LoadModel(const std::string& path, ThreadPool& pool) {
-  ModelFile file;
-  KG_RETURN_IF_ERROR(WithContext(path, ReadModel(path, pool, file)));
-  return file;
+  return FromFile<ModelFile>(
+      path, pool, [&](const TensorFileReader& reader) { return ReadModel(reader, pool); });
+}
+
+absl::StatusOr<std::string> VerifyModel(const std::string& path, ThreadPool& pool) {
+  return FromFile<std::string>(path, pool,
+                               [](const TensorFileReader& reader) -> absl::StatusOr<std::string> {
+                                 KG_RETURN_IF_ERROR(ReadOutline(reader).status());
+                                 KG_RETURN_IF_ERROR(reader.Verify());
+                                 return reader.digest();
+                               });
 }
 
 }  // namespace kgserve

@@ -10,12 +10,14 @@
 
 #include "absl/status/statusor.h"
 #include "core/base/thread_pool.h"
+#include "core/graph/partition.h"
 #include "core/graph/triple.h"
 #include "core/graph/vocabulary.h"
 #include "core/models/model.h"
 #include "core/store/calibration.h"
 #include "core/store/evidence.h"
 #include "core/store/index.h"
+#include "core/store/tensor_file.h"
 
 namespace kgserve {
 
@@ -53,15 +55,30 @@ struct Outline {
   int64_t entities;
   int64_t facts;
   bool projected;
+
+  // The same of what ReadAllButTable and ReadPart take.
+  Outline AllButTable() const { return {bytes - table_bytes, 0, entities, facts, false}; }
+  Outline PartOf(int parts) const {
+    return {table_bytes / parts, table_bytes / parts, entities / parts, 0, projected};
+  }
 };
 
-absl::StatusOr<Outline> ReadOutline(const std::string& path, ThreadPool& pool);
-
-// Replaces `path` atomically, and returns the model's version.
-absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& path);
+// Replaces `path` atomically, and returns the model's version. With `rows`, the file's own entity
+// table is ignored.
+absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& path,
+                                      const RowSource& rows = {});
 
 // Reads the whole file into memory and checks it. An error names the file and the cause.
 absl::StatusOr<ModelFile> LoadModel(const std::string& path, ThreadPool& pool);
+// Checks a file's checksums without holding it, and returns its version.
+absl::StatusOr<std::string> VerifyModel(const std::string& path, ThreadPool& pool);
+
+// These leave it to the caller to name the file.
+absl::StatusOr<Outline> ReadOutline(const TensorFileReader& reader);
+absl::StatusOr<ModelFile> ReadModel(const TensorFileReader& reader, ThreadPool& pool);
+absl::StatusOr<ModelFile> ReadAllButTable(const TensorFileReader& reader, ThreadPool& pool);
+// The weights and the index alone, with only a part of Partition::Striped for entities.
+absl::StatusOr<ModelFile> ReadPart(const TensorFileReader& reader, Part part, ThreadPool& pool);
 
 }  // namespace kgserve
 

@@ -94,8 +94,9 @@ absl::Status WriteNpy(const Matrix& matrix, const std::string& path) {
       fmt::format("{}\x01{}\x76{}{:<117}\n", kMagic, '\0', '\0',
                   fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}), }}",
                               matrix.rows(), matrix.cols()));
-  return WriteAtomically(
-      path, std::array{std::as_bytes(std::span(header)), std::as_bytes(matrix.values())});
+  return WriteAtomically(path, [&](FILE* file) {
+    return Put(std::as_bytes(std::span(header)), file) && Put(std::as_bytes(matrix.values()), file);
+  });
 }
 
 }  // namespace kgserve

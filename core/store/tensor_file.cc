@@ -1,13 +1,10 @@
 #include "core/store/tensor_file.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cerrno>
 #include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
@@ -38,10 +35,38 @@ uint64_t Checksum(std::span<T> values) {
 
 size_t BlocksIn(size_t bytes) { return DivideRoundingUp(bytes, kBlockBytes); }
 
-template <typename Byte>
-std::span<Byte> BlockOf(std::span<Byte> bytes, size_t block) {
-  return bytes.subspan(block * kBlockBytes,
-                       std::min(kBlockBytes, bytes.size() - block * kBlockBytes));
+size_t BlockSize(size_t bytes, size_t block) {
+  return std::min(kBlockBytes, bytes - block * kBlockBytes);
+}
+
+size_t BytesIn(const Tensor& tensor) {
+  return tensor.rows ? sizeof(float) * tensor.shape[0] * tensor.shape[1] : tensor.bytes.size();
+}
+
+// `rows` holds the block, if the tensor does not.
+std::span<const std::byte> BlockOf(const Tensor& tensor, size_t block, Matrix& rows) {
+  const size_t begin = block * kBlockBytes;
+  const size_t size = BlockSize(BytesIn(tensor), block);
+  if (!tensor.rows) return tensor.bytes.subspan(begin, size);
+  const size_t row_bytes = sizeof(float) * tensor.shape[1];
+  const size_t first = begin / row_bytes;
+  rows = tensor.rows(static_cast<int>(first),
+                     static_cast<int>(DivideRoundingUp(begin + size, row_bytes) - first));
+  return std::as_bytes(rows.values()).subspan(begin % row_bytes, size);
+}
+
+std::string HeaderOf(const Metadata& metadata, std::span<const Tensor> tensors) {
+  nlohmann::json json = {{kMetadata, metadata}};
+  uint64_t offset = 0;
+  for (const Tensor& tensor : tensors) {
+    json[tensor.name] = {{"dtype", NameOf(tensor.type)},
+                         {"shape", tensor.shape},
+                         {"data_offsets", {offset, offset + BytesIn(tensor)}}};
+    offset += BytesIn(tensor);
+  }
+  std::string header = json.dump();
+  header.resize(DivideRoundingUp(header.size(), 8) * 8, ' ');
+  return header;
 }
 
 std::string DigestOf(std::span<const uint64_t> checksums) {
@@ -54,50 +79,52 @@ absl::StatusOr<std::string> WriteTensorFile(const std::string& path, const Metad
                                             std::vector<Tensor> tensors) {
   // The format allows no padding, so wide types go first to keep every tensor aligned.
   std::ranges::stable_sort(tensors, {}, &Tensor::type);
-  std::vector<uint64_t> checksums(1);  // The header's comes first.
-  for (const Tensor& tensor : tensors) {
-    for (size_t block = 0; block < BlocksIn(tensor.bytes.size()); ++block) {
-      checksums.push_back(Checksum(BlockOf(tensor.bytes, block)));
-    }
-  }
-  tensors.insert(
-      tensors.begin(),
-      {kChecksums, DataType::kI64, {std::ssize(checksums)}, std::as_bytes(std::span(checksums))});
-
-  nlohmann::json json = {{kMetadata, metadata}};
-  uint64_t offset = 0;
-  for (const Tensor& tensor : tensors) {
-    json[tensor.name] = {{"dtype", NameOf(tensor.type)},
-                         {"shape", tensor.shape},
-                         {"data_offsets", {offset, offset + tensor.bytes.size()}}};
-    offset += tensor.bytes.size();
-  }
-  std::string header = json.dump();
-  header.resize(DivideRoundingUp(header.size(), 8) * 8, ' ');
+  size_t blocks = 1;  // The header's checksum comes first.
+  for (const Tensor& tensor : tensors) blocks += BlocksIn(BytesIn(tensor));
+  std::vector<uint64_t> checksums(blocks);
+  tensors.insert(tensors.begin(), TensorOf(kChecksums, DataType::kI64, checksums));
+  const std::string header = HeaderOf(metadata, tensors);
+  const uint64_t header_size = header.size();
   checksums[0] = Checksum(std::span(header));
 
-  const uint64_t header_size = header.size();
-  std::vector<std::span<const std::byte>> parts = {std::as_bytes(std::span(&header_size, 1)),
-                                                   std::as_bytes(std::span(header))};
-  for (const Tensor& tensor : tensors) parts.push_back(tensor.bytes);
-  KG_RETURN_IF_ERROR(WriteAtomically(path, parts));
+  // The checksums come before the tensors, and are written after them.
+  const auto write = [&](FILE* file) {
+    const size_t start = kPrefixBytes + header_size + tensors[0].bytes.size();
+    if (std::fseek(file, static_cast<int64_t>(start), SEEK_SET) != 0) return false;
+    Matrix rows;
+    for (size_t next = 1; const Tensor& tensor : std::span(tensors).subspan(1)) {
+      for (size_t block = 0; block < BlocksIn(BytesIn(tensor)); ++block) {
+        const std::span<const std::byte> bytes = BlockOf(tensor, block, rows);
+        checksums[next++] = Checksum(bytes);
+        if (!Put(bytes, file)) return false;
+      }
+    }
+    return std::fseek(file, 0, SEEK_SET) == 0 &&
+           Put(std::as_bytes(std::span(&header_size, 1)), file) &&
+           Put(std::as_bytes(std::span(header)), file) && Put(tensors[0].bytes, file);
+  };
+  KG_RETURN_IF_ERROR(WriteAtomically(path, write));
   return DigestOf(checksums);
 }
 
 absl::StatusOr<TensorFileReader> TensorFileReader::Open(const std::string& path, ThreadPool& pool) {
-  FILE* file = std::fopen(path.c_str(), "rbe");
-  if (file == nullptr) return absl::ErrnoToStatus(errno, "cannot open");
-  TensorFileReader reader(file, pool);
+  KG_ASSIGN_OR_RETURN(std::shared_ptr<const ByteSource> source, OpenBytes(path));
+  return Open(std::move(source), pool);
+}
+
+absl::StatusOr<TensorFileReader> TensorFileReader::Open(std::shared_ptr<const ByteSource> source,
+                                                        ThreadPool& pool) {
+  TensorFileReader reader(std::move(source), pool);
   KG_RETURN_IF_ERROR(reader.ReadHeader());
   return reader;
 }
 
 absl::Status TensorFileReader::ReadHeader() {
   uint64_t header_size = 0;
-  KG_RETURN_IF_ERROR(ReadAt(0, std::as_writable_bytes(std::span(&header_size, 1))));
+  KG_RETURN_IF_ERROR(source_->ReadAt(0, std::as_writable_bytes(std::span(&header_size, 1))));
   if (header_size > kMaxHeaderBytes) return DataLoss("not a model file: it has no tensor header");
   std::string header(header_size, ' ');
-  KG_RETURN_IF_ERROR(ReadAt(kPrefixBytes, std::as_writable_bytes(std::span(header))));
+  KG_RETURN_IF_ERROR(source_->ReadAt(kPrefixBytes, std::as_writable_bytes(std::span(header))));
   KG_RETURN_IF_ERROR(ParseHeader(header));
 
   // The tensors must tile the rest of the file, which also bounds what reading them can allocate.
@@ -115,16 +142,14 @@ absl::Status TensorFileReader::ReadHeader() {
     entry->first_checksum = blocks;
     if (entry != sums) blocks += BlocksIn(entry->size);
   }
-  struct stat status = {};
-  if (fstat(fileno(file_.get()), &status) != 0) return absl::ErrnoToStatus(errno, "cannot read");
-  if (const auto expected = static_cast<int64_t>(end); status.st_size != expected) {
+  if (const auto expected = static_cast<int64_t>(end); source_->size() != expected) {
     return DataLoss("the file is {}: it has {} bytes, but its header describes {}",
-                    status.st_size < expected ? "truncated" : "too long",
-                    WithCommas(status.st_size), WithCommas(expected));
+                    source_->size() < expected ? "truncated" : "too long",
+                    WithCommas(source_->size()), WithCommas(expected));
   }
 
   checksums_.resize(blocks);
-  KG_RETURN_IF_ERROR(ReadAt(sums->offset, std::as_writable_bytes(std::span(checksums_))));
+  KG_RETURN_IF_ERROR(source_->ReadAt(sums->offset, std::as_writable_bytes(std::span(checksums_))));
   if (sums->size != blocks * sizeof(uint64_t) || checksums_[0] != Checksum(std::span(header))) {
     return DataLoss("the header is damaged: its checksum does not match");
   }
@@ -167,18 +192,6 @@ int64_t TensorFileReader::size() const {
   return bytes;
 }
 
-absl::Status TensorFileReader::ReadAt(uint64_t offset, std::span<std::byte> out) const {
-  while (!out.empty()) {
-    const ssize_t count =
-        pread(fileno(file_.get()), out.data(), out.size(), static_cast<off_t>(offset));
-    if (count < 0) return absl::ErrnoToStatus(errno, "cannot read");
-    if (count == 0) return DataLoss("the file is truncated");
-    out = out.subspan(count);
-    offset += count;
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<const TensorFileReader::Entry*> TensorFileReader::Find(const std::string& name,
                                                                       DataType type) const {
   const auto found = entries_.find(name);
@@ -188,30 +201,63 @@ absl::StatusOr<const TensorFileReader::Entry*> TensorFileReader::Find(const std:
   return &found->second;
 }
 
-absl::Status TensorFileReader::Read(const std::string& name, int rows, int cols,
-                                    Matrix& out) const {
+absl::Status TensorFileReader::CheckShape(const std::string& name, int rows, int cols) const {
   KG_ASSIGN_OR_RETURN(const Entry* entry, Find(name, DataType::kF32));
-  if (entry->shape != std::vector<int64_t>{rows, cols} ||
-      entry->size != sizeof(float) * rows * cols) {
-    return DataLoss("the tensor '{}' is not {} x {}", name, rows, cols);
-  }
-  return Read(name, *entry, std::as_writable_bytes(out.Resize(rows, cols).values()));
+  if (entry->shape == std::vector<int64_t>{rows, cols} &&
+      entry->size == sizeof(float) * rows * cols)
+    return absl::OkStatus();
+  return DataLoss("the tensor '{}' is not {} x {}", name, rows, cols);
 }
 
-absl::Status TensorFileReader::Read(const std::string& name, const Entry& entry,
-                                    std::span<std::byte> out) const {
-  if (out.size() != entry.size) return DataLoss("the tensor '{}' has the wrong size", name);
-  std::vector<absl::Status> results(BlocksIn(out.size()));
-  pool_->ParallelFor(static_cast<int>(results.size()), [&](int block) {
-    const std::span<std::byte> bytes = BlockOf(out, block);
-    results[block] = ReadAt(entry.offset + block * kBlockBytes, bytes);
-    if (results[block].ok() && Checksum(bytes) != checksums_[entry.first_checksum + block]) {
-      results[block] = DataLoss(
-          "the tensor '{}' is damaged: the checksum of block {} does not match", name, block);
+absl::Status TensorFileReader::Read(const std::string& name, int rows, int cols,
+                                    Matrix& out) const {
+  KG_RETURN_IF_ERROR(CheckShape(name, rows, cols));
+  return ReadRows(name, 0, out.Resize(rows, cols).view());
+}
+
+absl::Status TensorFileReader::ReadRows(const std::string& name, int first, MatrixView out) const {
+  const std::span values(out.data, static_cast<size_t>(out.rows) * out.cols);
+  return Read(name, entries_.at(name), sizeof(float) * first * out.cols,
+              std::as_writable_bytes(values));
+}
+
+absl::Status TensorFileReader::Verify() const {
+  std::vector<std::byte> bytes;
+  for (const auto& [name, entry] : entries_) {
+    for (size_t block = 0; name != kChecksums && block < BlocksIn(entry.size); ++block) {
+      bytes.resize(BlockSize(entry.size, block));
+      KG_RETURN_IF_ERROR(ReadBlock(name, entry, block, bytes));
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TensorFileReader::Read(const std::string& name, const Entry& entry, uint64_t begin,
+                                    std::span<std::byte> out) const {
+  const uint64_t end = begin + out.size();
+  const size_t first = begin / kBlockBytes;
+  std::vector<absl::Status> results(BlocksIn(end) - first);
+  pool_->ParallelFor(static_cast<int>(results.size()), [&](int i) {
+    const uint64_t start = (first + i) * kBlockBytes;
+    const size_t size = BlockSize(entry.size, first + i);
+    const uint64_t from = std::max(start, begin);
+    const std::span<std::byte> wanted =
+        out.subspan(from - begin, std::min(start + size, end) - from);
+    // A block that is wanted in part must still be checked whole.
+    std::vector<std::byte> whole(wanted.size() < size ? size : 0);
+    results[i] = ReadBlock(name, entry, first + i, whole.empty() ? wanted : whole);
+    if (!whole.empty()) std::copy_n(&whole[from - start], wanted.size(), wanted.begin());
   });
   for (const absl::Status& result : results) KG_RETURN_IF_ERROR(result);
   return absl::OkStatus();
+}
+
+absl::Status TensorFileReader::ReadBlock(const std::string& name, const Entry& entry, size_t block,
+                                         std::span<std::byte> out) const {
+  KG_RETURN_IF_ERROR(source_->ReadAt(entry.offset + block * kBlockBytes, out));
+  if (Checksum(out) == checksums_[entry.first_checksum + block]) return absl::OkStatus();
+  return DataLoss("the tensor '{}' is damaged: the checksum of block {} does not match", name,
+                  block);
 }
 
 }  // namespace kgserve

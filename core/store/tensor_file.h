@@ -5,7 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -15,6 +15,7 @@
 #include "core/base/matrix.h"
 #include "core/base/status.h"
 #include "core/base/thread_pool.h"
+#include "core/store/byte_source.h"
 
 namespace kgserve {
 
@@ -22,11 +23,15 @@ using Metadata = std::map<std::string, std::string>;
 
 enum class DataType { kI64, kF32, kI32, kU8 };
 
+// Gives some rows of a matrix that is not in memory.
+using RowSource = std::function<Matrix(int first, int count)>;
+
 struct Tensor {
   std::string name;
   DataType type;
   std::vector<int64_t> shape;
   std::span<const std::byte> bytes;
+  RowSource rows = {};  // In place of the bytes.
 };
 
 inline Tensor TensorOf(std::string name, const Matrix& matrix) {
@@ -54,7 +59,10 @@ class TensorFileReader {
  public:
   // Reads and verifies the header. Tensors are verified as they are read, using `pool`.
   static absl::StatusOr<TensorFileReader> Open(const std::string& path, ThreadPool& pool);
+  static absl::StatusOr<TensorFileReader> Open(std::shared_ptr<const ByteSource> source,
+                                               ThreadPool& pool);
 
+  const std::shared_ptr<const ByteSource>& source() const { return source_; }
   const std::string& digest() const { return digest_; }
   // Empty if absent.
   std::string metadata(const std::string& key) const;
@@ -69,11 +77,18 @@ class TensorFileReader {
   absl::Status Read(const std::string& name, DataType type, std::vector<T>& out) const {
     KG_ASSIGN_OR_RETURN(const Entry* entry, Find(name, type));
     out.resize(entry->size / sizeof(T));
-    return Read(name, *entry, std::as_writable_bytes(std::span(out)));
+    if (entry->size % sizeof(T) != 0) return DataLoss("the tensor '{}' has the wrong size", name);
+    return Read(name, *entry, 0, std::as_writable_bytes(std::span(out)));
   }
 
   // Reads a matrix that must have the given shape.
   absl::Status Read(const std::string& name, int rows, int cols, Matrix& out) const;
+  absl::Status CheckShape(const std::string& name, int rows, int cols) const;
+  // Reads from row `first` of a matrix whose shape has been checked.
+  absl::Status ReadRows(const std::string& name, int first, MatrixView out) const;
+
+  // Checks every tensor, and holds none.
+  absl::Status Verify() const;
 
  private:
   struct Entry {
@@ -84,15 +99,18 @@ class TensorFileReader {
     size_t first_checksum = 0;
   };
 
-  TensorFileReader(FILE* file, ThreadPool& pool) : file_(file, std::fclose), pool_(&pool) {}
+  TensorFileReader(std::shared_ptr<const ByteSource> source, ThreadPool& pool)
+      : source_(std::move(source)), pool_(&pool) {}
 
   absl::Status ReadHeader();
   absl::Status ParseHeader(std::string_view header);
-  absl::Status ReadAt(uint64_t offset, std::span<std::byte> out) const;
   absl::StatusOr<const Entry*> Find(const std::string& name, DataType type) const;
-  absl::Status Read(const std::string& name, const Entry& entry, std::span<std::byte> out) const;
+  absl::Status Read(const std::string& name, const Entry& entry, uint64_t begin,
+                    std::span<std::byte> out) const;
+  absl::Status ReadBlock(const std::string& name, const Entry& entry, size_t block,
+                         std::span<std::byte> out) const;
 
-  std::unique_ptr<FILE, int (*)(FILE*)> file_;
+  std::shared_ptr<const ByteSource> source_;
   ThreadPool* pool_;
   Metadata metadata_;
   std::map<std::string, Entry> entries_;

@@ -147,7 +147,8 @@ TEST_P(ServedModel, AnEntityIsMostLikeItsCopy) {
   ASSERT_EQ(all.size(), 299);
   EXPECT_EQ(all[0].entity, 200);
   EXPECT_TRUE(std::ranges::equal(*predictor.Similar("e7", 5, ""), std::span(all).first(5)));
-  if (predictor.scorer().exact().metric() != Metric::kDot) return;
+  const Model& model = *predictor.file().model;
+  if (model.layout().metric != Metric::kDot && model.projection() == nullptr) return;
   EXPECT_NEAR(all[0].score, 1, 1e-5);
 }
 

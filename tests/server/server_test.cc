@@ -6,6 +6,7 @@
 #include "client/load.h"
 #include "server/grpc_server.h"
 #include "server/messages.h"
+#include "server/model_store.h"
 #include "tests/support.h"
 
 namespace kgserve {

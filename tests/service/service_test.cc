@@ -158,7 +158,7 @@ TEST_F(Calls, NoResponseMixesVersionsWhileFilesChange) {
   ASSERT_OK(store_.Refresh());
   whole.insert(answer());
 
-  Watcher watcher(store_, 0.001);
+  Watcher watcher(store_, {0.001});
   std::vector<std::jthread> callers;
   for (int caller = 0; caller < 2; ++caller) {
     callers.emplace_back([&](const std::stop_token& stop) {

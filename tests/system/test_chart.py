@@ -15,14 +15,16 @@ import pytest
 import yaml
 
 import kgserve
-from conftest import BIN, GEOGRAPHY, ROOT, Daemon, certify, eventually, version_of
+from conftest import BIN, GEOGRAPHY, ROOT, UNDER_MPI, Daemon, certify, eventually, version_of
 
 CHART = ROOT / "deploy/helm/kgserve"
 TRAINING = "training.enabled=true", "training.dataClaim=facts", "training.minMrr=0.3"
 GUARDED = "tls.secret=keys", "tokens.secret=tokens"
+SHARDED = "sharding.shards=2", "training.ranks=2", "training.mpiRepository=kgserve-mpi"
 CASES = {
     "plain": ("insecure=true",),
     "job": (*TRAINING, "tls.secret=keys", "tls.clientAuth=true", "models.existingClaim=facts"),
+    "sharded-and-with-a-release-name-that-is-just-as-long": (*TRAINING, *GUARDED, *SHARDED),
     "everything-and-a-release-name-as-long-as-helm-allows": (
         *TRAINING,
         *GUARDED,
@@ -107,23 +109,32 @@ def cluster(tmp_path_factory):
         eventually(lambda: answers("/readyz"), seconds=180)
         strict = {"pod-security.kubernetes.io/enforce": "restricted"}
         api("/api/v1/namespaces", {"metadata": {"name": "strict", "labels": strict}})
-        api("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", service_monitor_kind())
-        eventually(lambda: answers("/apis/monitoring.coreos.com/v1/servicemonitors"))
+        for kind in (
+            ("monitoring.coreos.com", "v1", "ServiceMonitor"),
+            ("kubeflow.org", "v2beta1", "MPIJob"),
+        ):
+            api("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition_of(*kind))
+            eventually(lambda kind=kind: answers(f"/apis/{'/'.join(kind).lower()}s"))
         yield folder / "kubeconfig", api
 
 
-def service_monitor_kind():
-    """The kind alone: the operator's schema is not checked."""
+def definition_of(group, version, kind):
+    """The kind alone: its operator's schema is not checked."""
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     return {
-        "metadata": {"name": "servicemonitors.monitoring.coreos.com"},
+        "metadata": {"name": f"{kind.lower()}s.{group}"},
         "spec": {
-            "group": "monitoring.coreos.com",
+            "group": group,
             "scope": "Namespaced",
-            "names": {"kind": "ServiceMonitor", "plural": "servicemonitors"},
-            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+            "names": {"kind": kind, "plural": f"{kind.lower()}s"},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
         },
     }
+
+
+def workloads_of(found):
+    roles = found["spec"].get("mpiReplicaSpecs")
+    return [{"spec": role} for role in roles.values()] if roles else [found]
 
 
 def pod_of(found):
@@ -138,8 +149,9 @@ def test_kubernetes_accepts_the_release_and_its_pods(cluster, release):
     where = release, CHART, "--kubeconfig", kubeconfig, "--namespace", "strict"
     helm("install", *where, values=CASES[release])
     helm("upgrade", *where, values=[*CASES[release], "image.tag=next"])
-    pods = [pod for found in render(*CASES[release]).values() if (pod := pod_of(found))]
-    assert len(pods) == (1 if release == "plain" else 3)
+    objects = render(*CASES[release]).values()
+    pods = [pod for found in objects for one in workloads_of(found) if (pod := pod_of(one))]
+    assert len(pods) == {"plain": 1, "sharded": 6}.get(release.partition("-")[0], 3)
     for pod in pods:
         pod["metadata"]["name"] = "probe"
         api("/api/v1/namespaces/strict/pods?dryRun=All&fieldValidation=Strict", pod)
@@ -152,6 +164,8 @@ def test_unsafe_or_incomplete_values_are_refused():
         (("tokens.secret=tokens",), "insecure=true"),
         (("insecure=true", "training.shedule=@daily"), "shedule"),
         (("insecure=true", *TRAINING[:2]), "training.minMrr"),
+        (("insecure=true", *TRAINING, "training.ranks=2"), "training.mpiRepository"),
+        (("insecure=true", *TRAINING, *SHARDED, "training.schedule=@daily"), "MPIJob"),
     ]:
         assert cause in helm("template", CHART, values=values, fails=True).stderr
 
@@ -173,13 +187,48 @@ def command_of(found, volumes):
     return [re.sub(r"0\.0\.0\.0:\d+", "127.0.0.1:0", word) for word in words]
 
 
-def test_the_containers_train_publish_serve_and_roll_back(tmp_path):
+def make_volumes(folder):
     for name in "models", "data", "tls", "auth":
-        (tmp_path / name).mkdir()
-    certify(tmp_path / "tls", "ca")
-    certify(tmp_path / "tls", "tls", "ca")
-    (tmp_path / "auth/tokens").write_text("secret\n")
-    shutil.copy(GEOGRAPHY, tmp_path / "data/train.tsv")
+        (folder / name).mkdir()
+    certify(folder / "tls", "ca")
+    certify(folder / "tls", "tls", "ca", names="DNS:graph-kgserve.default.svc")
+    (folder / "auth/tokens").write_text("secret\n")
+    shutil.copy(GEOGRAPHY, folder / "data/train.tsv")
+
+
+def test_ranks_publish_to_shards_behind_a_router(tmp_path):
+    make_volumes(tmp_path)
+    objects = render(
+        *GUARDED, *TRAINING, *SHARDED, "tls.clientAuth=true", "server.drainDelaySeconds=0"
+    )
+    (job,) = (found for (kind, _), found in objects.items() if kind == "MPIJob")
+    launcher, _ = workloads_of(job)
+    launch = [word.replace("/data", f"{tmp_path}/data") for word in command_of(launcher, tmp_path)]
+    environment = {**UNDER_MPI, "PATH": f"{BIN}:{os.environ['PATH']}"}
+    subprocess.run(launch, env=environment, check=True, timeout=300)
+
+    with contextlib.ExitStack() as running:
+
+        def start(kind, name, rewrite=lambda word: word):
+            _, *args = map(rewrite, command_of(objects[kind, name], tmp_path))
+            return running.enter_context(Daemon(*args, listen=None))
+
+        names = [f"graph-kgserve-shard-{index}" for index in range(2)]
+        hosts = {f"{name}.default.svc:50051": start("StatefulSet", name).address for name in names}
+        assert all(("Service", name) in objects for name in names)
+        router = start(
+            "Deployment",
+            "graph-kgserve",
+            lambda word: re.sub(r"[^=,]+:50051", lambda host: hosts[host[0]], word),
+        )
+        keys = {"tls_ca": "ca.crt", "tls_cert": "tls.crt", "tls_key": "tls.key"}
+        options = {option: tmp_path / "tls" / name for option, name in keys.items()}
+        with kgserve.Client(router.address, token="secret", **options) as client:
+            assert len(client.predict("Uruguay", "language")) == 10
+
+
+def test_the_containers_train_publish_serve_and_roll_back(tmp_path):
+    make_volumes(tmp_path)
     published = tmp_path / "models/model.kge"
     checkpoint = tmp_path / "models/model.kge.checkpoint"
 

@@ -1,5 +1,6 @@
 #include "trainer/evaluate.h"
 
+#include "core/predict/table_scorer.h"
 #include "tests/support.h"
 
 namespace kgserve {
@@ -13,7 +14,7 @@ class OnPaper : public testing::Test {
     file.weights.relations.Zero()[0][0] = 1;
     file.weights.entities.Zero();
     for (int i = 0; i < 5; ++i) file.weights.entities[i][0] = values[i];
-    return Evaluate(Scorer(*file.model, false, file.weights, pool_), test_, truth_);
+    return Evaluate(TableScorer(*file.model, false, file.weights, pool_), test_, truth_);
   }
 
   ThreadPool pool_{1};

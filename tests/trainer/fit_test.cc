@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/kernels/rows.h"
+#include "core/predict/table_scorer.h"
 #include "tests/trainer/fitting.h"
 #include "trainer/streams.h"
 
@@ -127,7 +128,7 @@ TEST(Kbgan, TheGeneratorLearnsToPickWhatFoolsTheStudent) {
   const Settings settings = {.spec = student.spec, .negatives = 20};
   ThreadPool pool(2);
   const FactIndex facts(30, 1, {student.train}, pool);
-  const Scorer scorer(*student.model, false, student.weights, pool);
+  const TableScorer scorer(*student.model, false, student.weights, pool);
   Adversary adversary({*student.model, settings, student.weights}, generator, student.labels, facts,
                       pool);
   Epoch epoch(facts, settings, 1, Rng(0));

@@ -5,6 +5,7 @@
 
 #include <sstream>
 
+#include "core/predict/table_scorer.h"
 #include "tests/support.h"
 #include "trainer/fit.h"
 #include "trainer/holdout.h"
@@ -38,7 +39,8 @@ inline double Mrr(const ModelFile& file, std::span<const Triple> triples) {
   ThreadPool pool(1);
   const FactIndex truth(file.labels.entities.size(), file.labels.relations.size(),
                         {file.train, file.valid, triples}, pool);
-  return Evaluate(Scorer(*file.model, file.spec.reciprocal, file.weights, pool), triples, truth)
+  return Evaluate(TableScorer(*file.model, file.spec.reciprocal, file.weights, pool), triples,
+                  truth)
       .overall.mrr;
 }
 

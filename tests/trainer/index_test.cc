@@ -5,6 +5,7 @@
 #include "core/kernels/rows.h"
 #include "core/kernels/sketch.h"
 #include "core/predict/predictor.h"
+#include "core/predict/table_scorer.h"
 #include "tests/support.h"
 #include "trainer/effort.h"
 #include "trainer/index_builder.h"
@@ -50,7 +51,7 @@ TEST_P(IndexedModels, ReachTheirRecallWithTrueScores) {
   const Scratch scratch;
   ASSERT_OK(SaveModel(IndexedModel(GetParam(), 0.9F, pool), scratch.Path("m.kge")));
   const ModelFile file = *LoadModel(scratch.Path("m.kge"), pool);
-  Scorer scorer(*file.model, true, file.weights, pool);
+  TableScorer scorer(*file.model, true, file.weights, pool);
   scorer.UseIndex(*file.index);
 
   std::vector<Scorer::TopKTask> tasks = Tasks(Search::kApproximate);
@@ -79,7 +80,7 @@ class Indexed : public testing::Test {
 
   ThreadPool pool_{3};
   ModelFile file_ = IndexedModel("complex", 0.9F, pool_);
-  Scorer scorer_{*file_.model, true, file_.weights, pool_};
+  TableScorer scorer_{*file_.model, true, file_.weights, pool_};
 };
 
 TEST_F(Indexed, TheIndexDoesNotDependOnThreads) {

@@ -6,6 +6,7 @@
 #include "core/kernels/rows.h"
 #include "core/models/registry.h"
 #include "core/predict/features.h"
+#include "core/predict/table_scorer.h"
 #include "tests/trainer/fitting.h"
 
 namespace kgserve {
@@ -24,7 +25,7 @@ std::vector<Triple> AllTriples() {
 std::vector<float> Scores(const ModelFile& file, std::span<const Triple> triples) {
   ThreadPool pool(1);
   const FactIndex none(file.weights.entities.rows(), file.weights.relations.rows(), {}, pool);
-  const Scorer scorer(*file.model, file.spec.reciprocal, file.weights, pool);
+  const TableScorer scorer(*file.model, file.spec.reciprocal, file.weights, pool);
   std::vector<float> scores;
   std::ranges::transform(FeaturesOf(triples, scorer, none), std::back_inserter(scores), TailScore);
   return scores;

@@ -45,6 +45,15 @@ server:
   # Such as nodeSelector, tolerations and affinity.
   podSpec: {}
 
+# With shards, the servers above are routers, and hold all of a model but its entities' rows. With
+# TLS, the Secret needs ca.crt, and a certificate for NAME.NAMESPACE.svc.
+sharding:
+  shards: 0
+  replicas: 2 # Of each shard.
+  cpu: 2
+  modelMemoryMiB: 512 # As server's, for one shard's part.
+  podSpec: {}
+
 autoscaling:
   enabled: false
   minReplicas: 2
@@ -71,7 +80,9 @@ training:
   dataClaim: "" # Mounted read-only at /data.
   args: [/data/train.tsv] # Of `kgtrain fit`.
   minMrr: null # Required. A model that validates below it is not published, and the Job fails.
-  cpu: 4
+  ranks: 1 # More make an MPIJob, which needs Kubeflow's MPI operator.
+  mpiRepository: "" # Its image, built from deploy/Dockerfile.mpi. It has image.tag.
+  cpu: 4 # This and memory are for each rank.
   memory: 4Gi
   checkpointSeconds: 120 # After SIGTERM, to write a checkpoint.
   podSpec: {}

@@ -75,20 +75,28 @@ template:
           {{- range list "requests" "limits" }}
           {{ . }}: {cpu: {{ ternary $training.cpu 1 $trains | quote }}, memory: {{ ternary $training.memory (printf "%dMi" (add $.Values.server.modelMemoryMiB 128)) $trains | quote }}}
           {{- end }}
-        volumeMounts:
-          - {name: models, mountPath: /models}
-          {{- /* Kubernetes cannot mount one claim as two volumes. */}}
-          {{- $shared := eq $training.dataClaim (include "kgserve.claim" $) }}
-          {{- if $trains }}
-          - {name: {{ ternary "models" "data" $shared }}, mountPath: /data, readOnly: true}
-          {{- end }}
-    volumes:
-      - name: models
-        persistentVolumeClaim: {claimName: {{ include "kgserve.claim" $ | quote }}}
-      {{- if and $trains (not $shared) }}
-      - name: data
-        persistentVolumeClaim:
-          claimName: {{ required "training.dataClaim must name the volume with the facts" $training.dataClaim | quote }}
-          readOnly: true
-      {{- end }}
+        volumeMounts: {{- include "kgserve.trainingMounts" (list $ $trains) | nindent 10 }}
+    volumes: {{- include "kgserve.trainingVolumes" (list $ $trains) | nindent 6 }}
+{{- end }}
+
+{{/* These two take the context, and whether the facts are needed. */}}
+{{- define "kgserve.trainingMounts" -}}
+{{- $ := first . -}}
+- {name: models, mountPath: /models}
+{{- if last . }}
+{{- /* Kubernetes cannot mount one claim as two volumes. */}}
+- {name: {{ eq $.Values.training.dataClaim (include "kgserve.claim" $) | ternary "models" "data" }}, mountPath: /data, readOnly: true}
+{{- end }}
+{{- end }}
+
+{{- define "kgserve.trainingVolumes" -}}
+{{- $ := first . -}}
+- name: models
+  persistentVolumeClaim: {claimName: {{ include "kgserve.claim" $ | quote }}}
+{{- if and (last .) (ne $.Values.training.dataClaim (include "kgserve.claim" $)) }}
+- name: data
+  persistentVolumeClaim:
+    claimName: {{ required "training.dataClaim must name the volume with the facts" $.Values.training.dataClaim | quote }}
+    readOnly: true
+{{- end }}
 {{- end }}

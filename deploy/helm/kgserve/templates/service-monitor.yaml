@@ -12,7 +12,8 @@ metadata:
     {{- with $monitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
   selector:
-    matchLabels: {{- include "kgserve.selector" (list . "server") | nindent 6 }}
+    matchLabels: {{- omit (include "kgserve.selector" (list . "server") | fromYaml) "app.kubernetes.io/component" | toYaml | nindent 6 }}
+    matchExpressions: [{key: app.kubernetes.io/component, operator: In, values: [server, shard]}]
   endpoints:
     - port: http
       interval: {{ $monitor.interval }}

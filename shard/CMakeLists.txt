@@ -1,0 +1,2 @@
+add_library(kgserve_shard answer.cc sharded_scorer.cc)
+target_link_libraries(kgserve_shard PUBLIC kgserve_core kgserve_wire_messages)

@@ -1,0 +1,90 @@
+"""Training on several ranks, under a real mpirun."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from conftest import BIN, GEOGRAPHY, LEFT_OUT, UNDER_MPI, eventually, run, run_json, version_of
+
+PLAIN = "--evidence", "false", "--threads", 1
+
+
+def launch(ranks, *args):
+    command = ["mpirun", "-n", ranks, "--bind-to", "none", BIN / "kgtrain", *args]
+    return subprocess.Popen(
+        list(map(str, command)),
+        env=UNDER_MPI,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def fit(ranks, out, *flags, code=0, train=GEOGRAPHY):
+    process = launch(ranks, "fit", train, "--out", out, *flags)
+    log = process.communicate(timeout=600)[0]
+    assert process.returncode == code and "runtime error" not in log, log
+    return log
+
+
+@pytest.mark.parametrize(
+    ("ranks", "flags"),
+    [
+        (2, "--model complex --relation-prediction 0.5 --near-negatives 3"),
+        (3, "--model transr --dim 16 --negatives 32"),
+        (2, "--model tucker --dim 32 --relation-dim 8"),
+    ],
+)
+def test_ranks_learn_as_one_process_does_and_write_what_they_validated(ranks, flags, tmp_path):
+    flags = *flags.split(), "--candidates", "sampled", "--epochs", 30, *PLAIN
+    run("kgtrain", "split", GEOGRAPHY, "--out", tmp_path, "--valid", 0.15)
+    train, valid, out = tmp_path / "train.tsv", tmp_path / "valid.tsv", tmp_path / "m.kge"
+    mrr = {}
+    for count in 1, ranks:
+        log = fit(count, out, "--valid", valid, *flags, train=train)
+        (reported,) = re.findall(r"^validation MRR (\S+) on", log, re.MULTILINE)
+        mrr[count] = run_json("kgtrain", "eval", out, valid)["mrr"]
+        assert mrr[count] == pytest.approx(float(reported), abs=1e-4)
+    assert mrr[ranks] >= mrr[1] - 0.08
+
+
+def test_the_model_has_confidence_and_evidence(tmp_path):
+    fit(2, tmp_path / "m.kge", "--dim", 32, "--epochs", 20, "--threads", 2)
+    result = run_json(
+        "kgctl", "predict", "Uruguay", "language", "?", "--rerank", "--local", tmp_path / "m.kge"
+    )
+    assert result["reranked"] and result["predictions"][0]["confidence"] > 0
+    assert run_json("kgtrain", "eval", tmp_path / "m.kge", LEFT_OUT, "--rerank")["mrr"] > 0.5
+
+
+def test_after_a_lost_rank_a_run_resumes_exactly(tmp_path):
+    flags = "--dim", 16, "--epochs", 150, "--patience", 1000, *PLAIN
+    fit(2, tmp_path / "unbroken.kge", *flags)
+    out = tmp_path / "m.kge"
+    job = launch(2, "fit", GEOGRAPHY, "--out", out, *flags, "--checkpoint-every", 0.001)
+    eventually((tmp_path / "m.kge.checkpoint").exists)
+    ranks = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+    os.kill(int(ranks[-1]), signal.SIGKILL)
+    job.communicate(timeout=120)
+    assert job.returncode != 0 and not out.exists()
+
+    assert "number of ranks" in fit(3, out, *flags, "--resume", code=1)
+    assert "resuming at epoch" in fit(2, out, *flags, "--resume")
+    assert version_of(out) == version_of(tmp_path / "unbroken.kge")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.kge", "unbroken.kge"]
+
+
+def test_a_failure_is_told_once_and_ends_every_rank(tmp_path):
+    out = tmp_path / "m.kge"
+    for flags, cause, code in [
+        (("--candidates", "1vsall"), "several ranks need", 1),
+        (("--from", out), "need a whole table", 1),
+        (("--optimizer", "sgd", "--learning-rate", 1e9), "diverged", 1),
+        (("--epochs", 1, "--min-mrr", 0.99, "--max-time", 60), "below --min-mrr", 3),
+    ]:
+        assert fit(2, out, *flags, *PLAIN, code=code).count(cause) == 1
+    assert not out.exists()

@@ -55,8 +55,9 @@ class Predictions {
 
   explicit Predictions(Models models) : models_(std::move(models)) {}
 
-  // Fills in each call's response or status.
-  void Answer(std::span<Call> calls);
+  // Fills in each call's response or status. If a whole model fails, as when it lacks a shard, that
+  // is the status of its calls, and is returned too.
+  absl::Status Answer(std::span<Call> calls);
 
  private:
   Models models_;

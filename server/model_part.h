@@ -14,12 +14,11 @@ namespace kgserve {
 // What a shard holds of one version of a model. Thread-safe.
 class ModelPart {
  public:
-  // `file` is what ReadPart read from `source`. `pool` must outlive the part.
-  ModelPart(ModelFile file, std::shared_ptr<const ByteSource> source, ThreadPool& pool)
-      : file_(std::move(file)), source_(std::move(source)), scorer_(ScorerFor(file_, pool)) {}
+  // `file` is from ReadPart. `pool` must outlive the part.
+  ModelPart(ModelFile file, ThreadPool& pool)
+      : file_(std::move(file)), scorer_(ScorerFor(file_, pool)) {}
 
   const ModelFile& file() const { return file_; }
-  const ByteSource& source() const { return *source_; }
   const Scorer& scorer() const { return *scorer_; }
 
   void Touch() const { touched_ = age_.Seconds(); }
@@ -27,7 +26,6 @@ class ModelPart {
 
  private:
   const ModelFile file_;
-  const std::shared_ptr<const ByteSource> source_;
   const std::unique_ptr<const Scorer> scorer_;
   const Stopwatch age_;
   mutable std::atomic<double> touched_ = 0;

@@ -20,19 +20,18 @@ absl::StatusOr<std::shared_ptr<const Predictor>> ModelSet::Find(const std::strin
   return found->second.predictor;
 }
 
-absl::StatusOr<std::shared_ptr<const ModelPart>> ModelSet::FindPart(
-    const std::string& version) const {
-  const auto find_in = [&](const auto& all) -> std::shared_ptr<const ModelPart> {
+absl::StatusOr<const ModelSet::Served*> ModelSet::FindHeld(const std::string& version) const {
+  const auto find_in = [&](const auto& all) -> const Served* {
     for (const auto& [name, served] : all) {
-      if (served.file().version == version) return served.part;
+      if (served.part != nullptr && served.file().version == version) return &served;
     }
     return nullptr;
   };
-  auto part = find_in(models);
-  if (part == nullptr) part = find_in(retired);
-  if (part == nullptr) return absl::UnavailableError("it does not hold version " + Quoted(version));
-  part->Touch();
-  return part;
+  const Served* held = find_in(models);
+  if (held == nullptr) held = find_in(retired);
+  if (held == nullptr) return absl::UnavailableError("it does not hold version " + Quoted(version));
+  held->part->Touch();
+  return held;
 }
 
 }  // namespace kgserve

@@ -18,9 +18,10 @@ struct ModelSet {
   struct Served {
     const ModelFile& file() const { return part != nullptr ? part->file() : predictor->file(); }
 
-    // A shard has the second, and any other server the first.
+    // A shard has no predictor, but a part, and the open file for routers to read.
     std::shared_ptr<const Predictor> predictor = nullptr;
     std::shared_ptr<const ModelPart> part = nullptr;
+    std::shared_ptr<const ByteSource> source = nullptr;
     std::string path = {};
     // In seconds since 1970.
     double written_at = 0;
@@ -33,8 +34,9 @@ struct ModelSet {
 
   // An empty name means the only model.
   absl::StatusOr<std::shared_ptr<const Predictor>> Find(const std::string& name) const;
-  // Counts as a use of it. UNAVAILABLE if it is not here, so that a router tries another replica.
-  absl::StatusOr<std::shared_ptr<const ModelPart>> FindPart(const std::string& version) const;
+  // On a shard, and counts as a use. UNAVAILABLE if it is not here, so that a router tries another
+  // replica.
+  absl::StatusOr<const Served*> FindHeld(const std::string& version) const;
 
   std::map<std::string, Served> models;
   std::vector<Failure> failures;
@@ -43,7 +45,7 @@ struct ModelSet {
   int64_t failed_loads = 0;
 
   std::optional<Part> shard;
-  // A shard's versions whose files are gone, but which routers may still use. The latest first.
+  // A shard's versions whose files are gone, but which routers may still use.
   std::vector<std::pair<std::string, Served>> retired;
 };
 

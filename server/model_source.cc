@@ -65,6 +65,8 @@ void ModelSource::Install(const std::string& name, ModelSet::Served served) {
   // Loading frees much that the allocator would otherwise keep. A sweep sees to it after a reload.
   if (found == next_.models.end()) malloc_trim(0);
   if (found != next_.models.end()) Remove(name);
+  std::erase_if(next_.retired,
+                [&](const auto& retired) { return retired.second.part == served.part; });
   served.loaded_at = SecondsSince1970();
   next_.models[name] = std::move(served);
   ++next_.loads;
@@ -75,7 +77,7 @@ void ModelSource::Remove(const std::string& name) {
   ModelSet::Served served = std::move(next_.models.extract(name).mapped());
   if (served.part == nullptr) return replaced_.push_back(std::move(served.predictor));
   served.part->Touch();
-  next_.retired.emplace(next_.retired.begin(), name, std::move(served));
+  next_.retired.emplace_back(name, std::move(served));
 }
 
 }  // namespace kgserve

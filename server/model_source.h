@@ -35,6 +35,8 @@ class ModelSource {
 
   // What will be served once it is published.
   ModelSet& next() { return next_; }
+  // Whether a Refresh has ever had no failure.
+  bool in_service() const { return in_service_; }
   // Ends a Refresh.
   absl::Status Conclude();
 

@@ -112,15 +112,22 @@ absl::Status ModelStore::Load(const std::string& name, const std::string& path, 
   if (next().models.contains(name) && next().models[name].path != path)
     return InvalidArgument("another file is already served as {}", Quoted(name));
   KG_ASSIGN_OR_RETURN(const TensorFileReader reader, TensorFileReader::Open(path, pool_));
-  KG_ASSIGN_OR_RETURN(const Outline outline, ReadOutline(reader));
+  ModelSet::Served served = {.path = path, .written_at = written_at};
   const std::optional<Part> shard = next().shard;
+  if (shard) served.source = reader.source();
+  // A rollback needs no room for what a shard still holds.
+  if (const auto held = next().FindHeld(reader.digest()); held.ok()) {
+    served.part = (*held)->part;
+    Install(name, std::move(served));
+    return absl::OkStatus();
+  }
+
+  KG_ASSIGN_OR_RETURN(const Outline outline, ReadOutline(reader));
   KG_RETURN_IF_ERROR(CheckRoom(shard ? outline.PartOf(shard->count) : outline));
   KG_ASSIGN_OR_RETURN(ModelFile file,
                       shard ? ReadPart(reader, *shard, pool_) : ReadModel(reader, pool_));
-
-  ModelSet::Served served = {.path = path, .written_at = written_at};
   if (shard) {
-    served.part = std::make_shared<ModelPart>(std::move(file), reader.source(), pool_);
+    served.part = std::make_shared<ModelPart>(std::move(file), pool_);
   } else {
     served.predictor = std::make_shared<Predictor>(std::move(file), pool_);
   }

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <vector>
 
+#include "core/base/program.h"
 #include "core/base/status.h"
 #include "core/base/stopwatch.h"
 #include "server/handlers.h"
@@ -98,7 +99,7 @@ Work InSteps(int items, auto weigh, auto answer) {
     const int first = done;
     double queries = 0;
     while (done < items && queries < size.queries()) queries += weigh(done++);
-    answer(first, done - first);
+    KG_RETURN_IF_ERROR(answer(first, done - first));
     size.Took(queries, clock.Seconds());
     return done < items ? Next::kStep : Next::kEnd;
   };
@@ -106,7 +107,7 @@ Work InSteps(int items, auto weigh, auto answer) {
 
 }  // namespace
 
-void Predictions::Answer(std::span<Call> calls) {
+absl::Status Predictions::Answer(std::span<Call> calls) {
   std::map<const Predictor*, std::vector<Call*>> by_model;
   for (Call& call : calls) {
     const auto predictor = models_->Find(call.request->model());
@@ -114,10 +115,19 @@ void Predictions::Answer(std::span<Call> calls) {
     call.status.Update(predictor.status());
     if (call.status.ok()) by_model[predictor->get()].push_back(&call);
   }
-  for (const auto& [predictor, its_calls] : by_model) {
-    PredictWith(*predictor, resolvers_.try_emplace(predictor, predictor->directory()).first->second,
-                its_calls);
+  absl::Status failure;
+  for (const auto& group : by_model) {
+    const Predictor& predictor = *group.first;
+    const absl::Status status = Contain([&] {
+      PredictWith(predictor,
+                  resolvers_.try_emplace(&predictor, predictor.directory()).first->second,
+                  group.second);
+      return absl::OkStatus();
+    });
+    for (Call* call : group.second) call->status.Update(status);
+    failure.Update(status);
   }
+  return failure;
 }
 
 absl::StatusOr<Demand> Weigh(const ModelSet& models, const v1::PredictRequest& request) {
@@ -140,7 +150,7 @@ absl::StatusOr<Demand> Weigh(const ModelSet& models, const v1::PredictRequest& r
 Work Begin(Models models, const v1::PredictRequest& request, v1::PredictResponse& response) {
   return [models = std::move(models), &request, &response]() -> absl::StatusOr<Next> {
     Predictions::Call call = {&request, &response};
-    Predictions(models).Answer({&call, 1});
+    KG_RETURN_IF_ERROR(Predictions(models).Answer({&call, 1}));
     KG_RETURN_IF_ERROR(call.status);
     return Next::kEnd;
   };
@@ -179,11 +189,12 @@ Work Begin(Models models, const v1::BatchPredictRequest& request,
     std::vector<Predictions::Call> calls;
     for (const int i : items)
       calls.push_back({&request.requests(i), response.mutable_results(i)->mutable_response()});
-    predictions->Answer(calls);
+    KG_RETURN_IF_ERROR(predictions->Answer(calls));
     for (int i = 0; i < count; ++i) {
       if (!calls[i].status.ok())
         SetError(calls[i].status, *response.mutable_results(items[i])->mutable_error());
     }
+    return absl::OkStatus();
   };
   return InSteps(request.requests_size(), weigh, answer);
 }
@@ -206,6 +217,7 @@ Work Begin(Models models, const v1::ScoreRequest& request, v1::ScoreResponse& re
     }
     for (const auto& verdict : predictor->Score(triples, &resolver))
       SetResult(verdict, *response.add_results());
+    return absl::OkStatus();
   };
   return InSteps(
       request.triples_size(), [](int) { return kTripleWork; }, answer);

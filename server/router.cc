@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/lazy.h"
 #include "core/base/program.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
@@ -59,16 +60,19 @@ std::set<std::string> CurrentNames(std::span<const Listing> listings) {
   return names;
 }
 
-// Null if there is none.
-const Listing::Held* LatestInCommon(const std::string& name, std::span<const Listing> listings) {
-  for (const Listing::Held& held : listings[0].held()) {
-    const auto holds_it = [&](const Listing& listing) {
-      return std::any_of(listing.held().begin(), listing.held().end(),
-                         [&](const auto& other) { return other.version() == held.version(); });
-    };
-    if (held.name() == name && std::ranges::all_of(listings, holds_it)) return &held;
+// Those whose files are still there come first, and among them the latest loaded.
+std::vector<const Listing::Held*> VersionsOf(const std::string& name,
+                                             std::span<const Listing> listings) {
+  std::vector<const Listing::Held*> versions;
+  for (const Listing& listing : listings) {
+    for (const Listing::Held& held : listing.held()) {
+      if (held.name() == name) versions.push_back(&held);
+    }
   }
-  return nullptr;
+  std::ranges::sort(versions, {}, [](const Listing::Held* held) {
+    return std::pair(held->retired(), held->seconds_since_load());
+  });
+  return versions;
 }
 
 }  // namespace
@@ -90,17 +94,26 @@ absl::Status Router::Refresh(Cause /*cause*/) {
 
 absl::Status Router::FollowShards() {
   KG_ASSIGN_OR_RETURN(const Listings listings, anyone_.ListParts());
+  listed_at_ = clock_.Seconds();
   KG_ASSIGN_OR_RETURN(const auto addresses, InOrder(access_.options().addresses, listings));
   const std::set<std::string> names = CurrentNames(listings);
   for (const std::string& name : names) {
     const absl::Status status = Contain([&] { return Follow(name, listings, addresses); });
     if (!status.ok()) failures_.push_back({name, WithContext(Quoted(name), status)});
   }
-  std::erase_if(links_, [&](const auto& served) {
+  // A file that a shard cannot load holds up a rollout, but need not keep a router from starting.
+  for (const Listing& listing : in_service() ? std::span(listings) : std::span<const Listing>()) {
+    for (const Listing::Failure& failure : listing.failures()) {
+      failures_.push_back(
+          {failure.name(),
+           absl::AbortedError(fmt::format("shard {}: {}", listing.index(), failure.message()))});
+    }
+  }
+  std::erase_if(followed_, [&](const auto& served) {
     const std::string& name = served.first;
     if (names.contains(name)) return false;
     // The replicas that were asked may only be yet to load it.
-    const absl::StatusOr<Listings> holders = served.second->ListParts();
+    const absl::StatusOr<Listings> holders = served.second.links->ListParts();
     if (holders.ok() && CurrentNames(*holders).contains(name)) return false;
     spdlog::info("unloaded {}, which no shard has a file of", Quoted(name));
     Remove(name);
@@ -109,21 +122,36 @@ absl::Status Router::FollowShards() {
   return absl::OkStatus();
 }
 
-absl::Status Router::Follow(const std::string& name, Listings listings,
+// A listing is from one replica of each shard, and others may be ahead or behind. So it only tells
+// of versions, and a call on a version's own links tells whether every shard has it.
+absl::Status Router::Follow(const std::string& name, const Listings& listings,
                             const std::vector<std::string>& addresses) {
-  // A replica that lags knows nothing of the served version, and must not lead back to an older.
-  const auto served = links_.find(name);
-  if (served != links_.end()) listings = served->second->ListParts().value_or(listings);
-  const Listing::Held* latest = LatestInCommon(name, listings);
-  if (latest == nullptr) return absl::UnavailableError("no version of it is on every shard yet");
-  if (served != links_.end() && latest->version() == next().models.at(name).file().version)
+  const auto served = followed_.find(name);
+  const bool serves = served != followed_.end();
+  const Lazy<bool> lost([&] { return !serves || !served->second.links->ListParts().ok(); });
+  std::set<std::string> tried;
+  for (const Listing::Held* held : VersionsOf(name, listings)) {
+    const double loaded_at = listed_at_ - held->seconds_since_load();
+    if (!tried.insert(held->version()).second) continue;
+    if (serves && held->version() == next().models.at(name).file().version) {
+      served->second.loaded_at = std::max(served->second.loaded_at, loaded_at);
+      continue;
+    }
+    const bool newer = serves && !held->retired() && loaded_at > served->second.loaded_at;
+    if (!newer && !*lost) continue;
+    const auto links = std::make_shared<ShardLinks>(access_, addresses, held->version());
+    if (!links->ListParts().ok()) continue;
+    KG_RETURN_IF_ERROR(Load(*held, links, static_cast<int>(addresses.size())));
+    followed_[name] = {links, loaded_at};
     return absl::OkStatus();
-  return Load(*latest, addresses);
+  }
+  // A model that is new to a router in service is only on its way.
+  return serves || in_service() ? absl::OkStatus()
+                                : absl::UnavailableError("no version of it is on every shard yet");
 }
 
-absl::Status Router::Load(const Listing::Held& held, const std::vector<std::string>& addresses) {
-  const auto links = std::make_shared<ShardLinks>(access_, addresses, held.version());
-  KG_RETURN_IF_ERROR(links->ListParts().status());
+absl::Status Router::Load(const Listing::Held& held, const std::shared_ptr<const ShardLinks>& links,
+                          int shards) {
   KG_ASSIGN_OR_RETURN(
       const TensorFileReader reader,
       TensorFileReader::Open(std::make_shared<RemoteFile>(*links, held.file_bytes()), alone_));
@@ -136,13 +164,12 @@ absl::Status Router::Load(const Listing::Held& held, const std::vector<std::stri
   const auto make_scorer = [&](const ModelFile& own) {
     return std::make_unique<ShardedScorer>(
         *own.model, own.spec.reciprocal, own.weights,
-        Partition::Striped(own.labels.entities.size(), static_cast<int>(addresses.size())),
+        Partition::Striped(own.labels.entities.size(), shards),
         [links](std::span<wire::AskRequest> requests) { return links->Ask(requests); });
   };
   Install(held.name(),
           {.predictor = std::make_shared<Predictor>(std::move(file), alone_, make_scorer),
            .written_at = held.written_at()});
-  links_[held.name()] = links;
   return absl::OkStatus();
 }
 

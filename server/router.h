@@ -11,9 +11,9 @@
 
 namespace kgserve {
 
-// Serves, of each model, the latest version that every shard holds. It reads all but the entity
-// table from them, and answers as any server does, but through a ShardedScorer. Each call sees one
-// version, and names it to the shards.
+// Serves, of each model, the version that a shard loaded last, once every shard holds it. It reads
+// all but the entity table from them, and answers as any server does, but through a ShardedScorer.
+// Each call sees one version, and names it to the shards.
 class Router : public ModelSource {
  public:
   // `access` must outlive the router and all of its sets.
@@ -25,18 +25,25 @@ class Router : public ModelSource {
  private:
   using Listings = std::vector<wire::ListPartsResponse>;
 
+  struct Followed {
+    std::shared_ptr<const ShardLinks> links;
+    double loaded_at;  // The latest that a shard is known to have loaded it, on `clock_`.
+  };
+
   absl::Status FollowShards();
-  absl::Status Follow(const std::string& name, Listings listings,
+  absl::Status Follow(const std::string& name, const Listings& listings,
                       const std::vector<std::string>& addresses);
   absl::Status Load(const wire::ListPartsResponse::Held& held,
-                    const std::vector<std::string>& addresses);
+                    const std::shared_ptr<const ShardLinks>& links, int shards);
 
   const ShardAccess& access_;
   const ShardLinks anyone_;
   // A call stays on its worker, which has its Errand.
   ThreadPool alone_{1};
-  std::map<std::string, std::shared_ptr<const ShardLinks>> links_;  // Of each served model.
-  std::vector<ModelSet::Failure> failures_;                         // Of this Refresh.
+  const Stopwatch clock_;
+  double listed_at_ = 0;
+  std::map<std::string, Followed> followed_;  // For each served model.
+  std::vector<ModelSet::Failure> failures_;   // Of this Refresh.
 };
 
 }  // namespace kgserve

@@ -33,6 +33,7 @@ struct Service::Job {
   Method::Message& request = *method.request.New(&arena);
   Method::Message& response = *method.response.New(&arena);
   Work work;
+  bool trivial = false;
   Stopwatch waiting;
   double queue_seconds = 0;
   double compute_seconds = 0;
@@ -64,7 +65,8 @@ void Service::Start(const Method& method, std::string_view request,
                     std::unique_ptr<Caller> caller) {
   JobPtr job = std::make_shared<Job>(method, std::move(caller));
   const absl::StatusOr<Queue> queue = Admit(request, *job);
-  queue.ok() ? Enqueue(*queue, std::move(job)) : End(*job, queue.status());
+  if (!queue.ok()) return End(*job, queue.status());
+  job->trivial ? Step(*queue, job) : Enqueue(*queue, std::move(job));
 }
 
 void Service::Drain(Clock::time_point deadline) {
@@ -86,6 +88,7 @@ absl::StatusOr<Queue> Service::Admit(std::string_view request, Job& job) {
   if (demand.queries + static_cast<double>(request.size()) / kRequestBytesInAQuery <=
       kMostLightQueries) {
     KG_ASSIGN_OR_RETURN(job.last.place, light_places_.Take(1));
+    job.trivial = demand.trivial;
     return job.method.trait == Method::Trait::kShared ? Queue::kShared : Queue::kLight;
   }
   KG_ASSIGN_OR_RETURN(job.last.place, bulk_places_.Take(1));
@@ -140,7 +143,7 @@ void Service::AnswerTogether(std::span<JobPtr> jobs) {
   const Stopwatch clock;
   const absl::Status status = Contain([&] {
     const Errand errand(any_wanted);
-    Predictions(store_.current()).Answer(calls);
+    Predictions(store_.current()).Answer(calls).IgnoreError();  // Each call has its own status.
     return absl::OkStatus();
   });
   const double seconds = clock.Seconds();

@@ -59,7 +59,7 @@ class Service {
   void Refused(const Method& method, const absl::Status& status) {
     monitor_.Ended(method, status.code());
   }
-  // Takes a request that was screened, and returns at once. `request` need not outlive that.
+  // Takes a request that was screened, and returns in a moment. `request` need not outlive that.
   void Start(const Method& method, std::string_view request, std::unique_ptr<Caller> caller);
 
   // Only ListModels is answered before this.

@@ -89,11 +89,10 @@ std::shared_ptr<grpc::Channel> Connect(const ShardAccess& access, const std::str
         {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
         {GRPC_ARG_ENABLE_HTTP_PROXY, 0},
         {GRPC_ARG_ENABLE_CHANNELZ, 0},
+        {GRPC_ARG_HTTP2_BDP_PROBE, 0},
         {GRPC_ARG_ENABLE_PER_MESSAGE_COMPRESSION, 0}})
     arguments.SetInt(key, value);
-  if (const ShardOptions& options = access.options(); !options.authority.empty())
-    arguments.SetSslTargetNameOverride(options.name.empty() ? ReplicasOf(address)[0]
-                                                            : options.name);
+  if (!access.options().name.empty()) arguments.SetSslTargetNameOverride(access.options().name);
   return grpc::CreateCustomChannel(TargetOf(address), access.credentials(), arguments);
 }
 
@@ -108,8 +107,13 @@ ShardAccess::ShardAccess(ShardOptions options, CredentialFiles own, bool insecur
 }
 
 absl::Status ShardAccess::Check() const {
-  for (const std::string& address : options_.addresses)
+  for (const std::string& address : options_.addresses) {
     KG_RETURN_IF_ERROR(CheckAddress(address, options_.authority.empty() && !insecure_));
+    if (ReplicasOf(address).size() > 1 && !options_.authority.empty() && options_.name.empty())
+      return InvalidArgument(
+          "replicas that are joined by + need --shard-name, a name that all their certificates "
+          "have");
+  }
   return absl::OkStatus();
 }
 
@@ -193,10 +197,11 @@ absl::StatusOr<std::vector<Response>> ShardLinks::CallEach(
   return responses;
 }
 
-absl::StatusOr<std::vector<wire::ListPartsResponse>> ShardLinks::ListParts() const {
-  const wire::ListPartsRequest request;
-  return CallEach<wire::ListPartsResponse>(&Stub::AsyncListParts,
-                                           std::vector(links_.size(), &request));
+absl::StatusOr<std::vector<wire::ListPartsResponse>> ShardLinks::ListParts(Failure failure) const {
+  wire::ListPartsRequest request;
+  request.set_in_use(version_);
+  return CallEach<wire::ListPartsResponse>(
+      &Stub::AsyncListParts, std::vector(links_.size(), &std::as_const(request)), failure);
 }
 
 // Any shard would do, unless its file has been overwritten in place. The checksums would tell.
@@ -229,18 +234,13 @@ absl::StatusOr<std::vector<wire::AskResponse>> ShardLinks::Ask(
 }
 
 void ShardLinks::Remind(const std::stop_token& stop) const {
-  wire::ListPartsRequest request;
-  request.set_in_use(version_);
   std::mutex mutex;
   std::condition_variable_any never;
   for (std::unique_lock lock(mutex); !stop.stop_requested();) {
     const Deadline next = Clock::now() + kBetweenReminders;
     const auto until_next = [&]() -> absl::StatusOr<Deadline> { return next; };
     const Errand errand(until_next);
-    CallEach<wire::ListPartsResponse>(&Stub::AsyncListParts,
-                                      std::vector(links_.size(), &std::as_const(request)),
-                                      Failure::kTolerated)
-        .IgnoreError();
+    ListParts(Failure::kTolerated).IgnoreError();
     never.wait_until(lock, stop, next, [] { return false; });
   }
 }

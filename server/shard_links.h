@@ -55,6 +55,9 @@ class ShardAccess {
 // Calls end with the thread's Errand, or after the options' timeout. Thread-safe.
 class ShardLinks {
  public:
+  // Of one shard. The answer of one whose failure is tolerated is empty.
+  enum class Failure { kEndsAll, kTolerated };
+
   // With a `version`, address i must be shard i's. Then only the replicas that hold the version are
   // called, and they are reminded to keep it. `access` must outlive the links.
   ShardLinks(const ShardAccess& access, const std::vector<std::string>& addresses,
@@ -62,15 +65,14 @@ class ShardLinks {
   ~ShardLinks();
 
   // An answer from each address, in order.
-  absl::StatusOr<std::vector<wire::ListPartsResponse>> ListParts() const;
+  absl::StatusOr<std::vector<wire::ListPartsResponse>> ListParts(
+      Failure failure = Failure::kEndsAll) const;
   absl::Status ReadFile(uint64_t offset, std::span<std::byte> out) const;
   // As ShardedScorer::Transport. Any failure of a shard's is UNAVAILABLE.
   absl::StatusOr<std::vector<wire::AskResponse>> Ask(std::span<wire::AskRequest> requests) const;
 
  private:
   struct Link;
-
-  enum class Failure { kEndsAll, kTolerated };
 
   // Calls each address that has a request, at once.
   template <typename Response, typename Request, typename Method>

@@ -11,8 +11,9 @@ namespace kgserve {
 
 // What a call will take, as far as its request tells.
 struct Demand {
-  double queries = 1;  // Its work, in plain queries.
-  int64_t bytes = 0;   // Of its response, in memory.
+  double queries = 1;    // Its work, in plain queries.
+  int64_t bytes = 0;     // Of its response, in memory.
+  bool trivial = false;  // Whether doing it is quicker than waking a worker for it.
 };
 
 enum class Next {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <random>
 
 #include "core/base/text.h"
 #include "core/store/atomic_file.h"
@@ -42,26 +43,31 @@ bool Checkpoint::Exists() const {
   return cohort_.Any(cohort_.leads() && std::filesystem::exists(path_, unreadable));
 }
 
-int Checkpoint::SavedTurn(ThreadPool& pool) const {
+std::string Checkpoint::NameOnDisk(ThreadPool& pool) const {
   const absl::StatusOr<TensorFileReader> reader = TensorFileReader::Open(path_, pool);
-  return cohort_.Any(cohort_.leads() && reader.ok() && reader->metadata("turn") == "1") ? 1 : 0;
+  return cohort_.TextOf(0, reader.ok() ? reader->metadata("save") : "");
 }
 
-std::string Checkpoint::OwnPath(int turn) const {
-  return cohort_.leads() ? path_ : fmt::format("{}.{}{}", path_, cohort_.part().index, "ab"[turn]);
+std::string Checkpoint::OwnPath(char turn) const {
+  return cohort_.leads()
+             ? path_
+             : fmt::format("{}.{}{}", path_, cohort_.part().index, turn == 'a' ? 'a' : 'b');
 }
 
 absl::Status Checkpoint::Save(const Content& content, ThreadPool& pool) {
-  const int turn = 1 - SavedTurn(pool);
+  const char earlier = (last_save_.empty() ? NameOnDisk(pool) : last_save_)[0];
+  const std::string save =
+      cohort_.TextOf(0, fmt::format("{}{:x}", earlier == 'a' ? 'b' : 'a', std::random_device()()));
   for (const bool first_rank : {false, true})
     KG_RETURN_IF_ERROR(
-        cohort_.Agree(cohort_.leads() == first_rank ? Write(content, turn) : absl::OkStatus()));
+        cohort_.Agree(cohort_.leads() == first_rank ? Write(content, save) : absl::OkStatus()));
+  last_save_ = save;
   ours_ = true;
-  if (!cohort_.leads()) RemoveFile(OwnPath(1 - turn));
+  if (!cohort_.leads()) RemoveFile(OwnPath(earlier));
   return absl::OkStatus();
 }
 
-absl::Status Checkpoint::Write(const Content& content, int turn) const {
+absl::Status Checkpoint::Write(const Content& content, const std::string& save) const {
   std::vector<Tensor> tensors = {
       {"counters", DataType::kU8, {std::ssize(content.counters)}, content.counters}};
   for (size_t i = 0; i < content.matrices.size(); ++i)
@@ -71,26 +77,27 @@ absl::Status Checkpoint::Write(const Content& content, int turn) const {
                              {"input", identity_.input},
                              {"settings", identity_.settings},
                              {"ranks", std::to_string(cohort_.part().count)},
-                             {"turn", std::to_string(turn)}};
-  return WriteTensorFile(OwnPath(turn), metadata, std::move(tensors)).status();
+                             {"save", save}};
+  return WriteTensorFile(OwnPath(save[0]), metadata, std::move(tensors)).status();
 }
 
 absl::Status Checkpoint::Load(const Content& content, ThreadPool& pool) {
-  const std::string path = OwnPath(SavedTurn(pool));
-  const auto read_if = [&](bool reads) {
-    return cohort_.Agree(reads ? WithContext(path, Read(path, content, pool)) : absl::OkStatus());
-  };
-  KG_RETURN_IF_ERROR(read_if(cohort_.leads()));
-  // By now it is this run's, and anything amiss is damage.
-  if (const absl::Status rest = read_if(!cohort_.leads()); !rest.ok())
-    return absl::DataLossError(rest.message());
+  const std::string save = NameOnDisk(pool);
+  for (const bool first_rank : {true, false}) {
+    KG_RETURN_IF_ERROR(cohort_.Agree(cohort_.leads() == first_rank
+                                         ? WithContext(OwnPath(save[0]), Read(save, content, pool))
+                                         : absl::OkStatus()));
+  }
+  last_save_ = save;
   ours_ = true;
   return absl::OkStatus();
 }
 
-absl::Status Checkpoint::Read(const std::string& path, const Content& content,
+absl::Status Checkpoint::Read(const std::string& save, const Content& content,
                               ThreadPool& pool) const {
-  KG_ASSIGN_OR_RETURN(const TensorFileReader reader, TensorFileReader::Open(path, pool));
+  KG_ASSIGN_OR_RETURN(const TensorFileReader reader,
+                      TensorFileReader::Open(OwnPath(save[0]), pool));
+  if (reader.metadata("save") != save) return DataLoss("it is not from the same save as the rest");
   if (reader.metadata("format") != kCheckpointFormat) return DataLoss("not a checkpoint");
   if (reader.metadata("release") != KGSERVE_VERSION) return NotOurs("by another release");
   if (reader.metadata("input") != identity_.input) return NotOurs("from other input");
@@ -112,7 +119,7 @@ absl::Status Checkpoint::Read(const std::string& path, const Content& content,
 
 void Checkpoint::Remove() const {
   if (!ours_) return;
-  for (const int turn : {0, 1}) RemoveFile(OwnPath(turn));
+  for (const char turn : {'a', 'b'}) RemoveFile(OwnPath(turn));
 }
 
 }  // namespace kgserve

@@ -58,14 +58,16 @@ class Checkpoint {
   void Adopt() { ours_ = true; }
 
  private:
-  int SavedTurn(ThreadPool& pool) const;
-  std::string OwnPath(int turn) const;
-  absl::Status Write(const Content& content, int turn) const;
-  absl::Status Read(const std::string& path, const Content& content, ThreadPool& pool) const;
+  // A save's name is its turn, 'a' or 'b', and then what tells it from every other.
+  std::string NameOnDisk(ThreadPool& pool) const;
+  std::string OwnPath(char turn) const;
+  absl::Status Write(const Content& content, const std::string& save) const;
+  absl::Status Read(const std::string& save, const Content& content, ThreadPool& pool) const;
 
   std::string path_;
   Cohort& cohort_;
   RunIdentity identity_;
+  std::string last_save_;  // That this run wrote or read.
   bool ours_ = false;
 };
 

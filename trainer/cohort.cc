@@ -12,11 +12,8 @@ Cohort& Cohort::Alone() {
 }
 
 int Cohort::Launched() {
-  // Open MPI's, and MPICH's.
-  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    if (const char* size = std::getenv(variable)) return std::max(1, std::atoi(size));
-  }
-  return 1;
+  const char* size = std::getenv("OMPI_COMM_WORLD_SIZE");
+  return size != nullptr ? std::max(1, std::atoi(size)) : 1;
 }
 
 std::string Cohort::TextOf(int rank, std::string text) {

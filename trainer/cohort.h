@@ -24,7 +24,7 @@ class Cohort {
   };
 
   static Cohort& Alone();
-  // How many copies of this program mpirun started; 1 without it.
+  // How many copies of this program Open MPI's mpirun started; 1 without it.
   static int Launched();
   // At most once in a process.
   static absl::StatusOr<std::unique_ptr<Cohort>> Join();

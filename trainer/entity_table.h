@@ -29,9 +29,12 @@ class EntityTable {
   void Borrow(std::span<const int> entities);
   void Repay();
 
-  bool AtHand(int entity) const { return Owns(entity) || guests_.contains(entity); }
+  int ranks() const { return partition_.parts(); }
+  bool Owns(int entity) const {
+    return cohort_.alone() || partition_.Owner(entity) == cohort_.part().index;
+  }
 
-  // As TrainedTable's, for the entities at hand. Only an owner updates.
+  // As TrainedTable's, for the entities that are owned or borrowed. Only an owner updates.
   ConstRow operator[](int entity) const {
     const int place = Place(entity);
     return place < own_.rows() ? own_[place] : borrowed_[place - own_.rows()];
@@ -41,9 +44,6 @@ class EntityTable {
   double Update(int entity, Row gradient) { return own_.Update(Place(entity), gradient); }
 
  private:
-  bool Owns(int entity) const {
-    return cohort_.alone() || partition_.Owner(entity) == cohort_.part().index;
-  }
   int Place(int entity) const {
     if (cohort_.alone()) return entity;
     return Owns(entity) ? partition_.Place(entity) : own_.rows() + guests_.at(entity);

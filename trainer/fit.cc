@@ -41,7 +41,6 @@ class Fitter {
     Choices& choices = input_.choices;
     if (input_.generator) choices.try_emplace("sampling", "kbgan");
     if (input_.entailments) choices.try_emplace("entailment-weight", "0.001");
-    if (!around_.cohort.alone()) choices.try_emplace("candidates", "sampled");
     GraphSize size = {labels_.entities.size(), labels_.relations.size(),
                       std::ssize(input_.graph.triples)};
     Choices inherited;
@@ -52,7 +51,9 @@ class Fitter {
       if (continues_)
         size.fresh_share = static_cast<double>(CountUnseen()) / static_cast<double>(size.triples);
     }
-    KG_ASSIGN_OR_RETURN(settings_, ResolveSettings(choices, size, inherited));
+    const Choices on_ranks =
+        around_.cohort.alone() ? Choices() : Choices{{"candidates", "sampled"}};
+    KG_ASSIGN_OR_RETURN(settings_, ResolveSettings(choices, size, Overlay(inherited, on_ranks)));
     choices = Overlay(choices, inherited);
     if (input_.freeze && !continues_)
       return InvalidArgument("--freeze needs --from a model of the same kind and shape");

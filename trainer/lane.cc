@@ -1,6 +1,7 @@
 #include "trainer/lane.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/kernels/rows.h"
 #include "core/kernels/score.h"
@@ -37,10 +38,13 @@ double Lane::Contrast(int first, int count, const Run& run, Work& work) {
   answer_starts_ = {0};
   for (const Example& example : examples) {
     std::ranges::copy(example.AnswersIn(work.facts), std::back_inserter(answers_));
+    const auto near = std::ssize(answers_);
     DrawNear(example, work.facts, learner_.settings.near_negatives, work.rng, answers_);
-    const auto away = [&](int entity) { return !learner_.entities.AtHand(entity); };
-    answers_.erase(std::remove_if(answers_.begin() + answer_starts_.back(), answers_.end(), away),
-                   answers_.end());
+    // Like its sample, a rank's neighbours are from its own part, and corrected for that.
+    const auto away = [&](int entity) {
+      return entity != example.question.anchor && !learner_.entities.Owns(entity);
+    };
+    answers_.erase(std::remove_if(answers_.begin() + near, answers_.end(), away), answers_.end());
     answer_starts_.push_back(static_cast<int>(answers_.size()));
   }
   answer_rows_.Gather(answers_, run, work.rng);
@@ -84,6 +88,10 @@ double Lane::Differentiate(const Example& example, const Work& work, std::span<c
                            Row answer_scores, const Sample& sample, Row scores) {
   const Settings& settings = learner_.settings;
   if (!sample.corrections.empty()) AddScaled(1, sample.corrections, scores);
+  for (size_t i = 0; i < near.size(); ++i) {
+    if (near[i] != example.question.anchor)
+      answer_scores[example.answers + i] += std::log(static_cast<float>(learner_.entities.ranks()));
+  }
 
   // 1vsAll labels the question's other answers false by definition, and a sampled softmax estimates
   // 1vsAll. Anywhere else they would be false negatives.

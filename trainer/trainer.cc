@@ -65,9 +65,12 @@ Epoch Trainer::MakeEpoch(const FactIndex& facts, int64_t number) const {
 double Trainer::Step(const Batch& batch, const Pace& pace, const Objective& objective) {
   for (TrainedTable* table : learner_.tables()) table->BeginStep(pace);
   if (!cohort_.alone()) Borrow(batch);
+  float weight = 0;
+  for (const Example& example : batch.examples) weight += example.weight;
+  cohort_.SumEach({&weight, 1});
   // A batch that is smaller than the cohort leaves some ranks idle.
   const bool idle = batch.examples.empty();
-  double loss = idle ? 0 : AddGradients(batch, pace, objective);
+  double loss = idle ? 0 : AddGradients(batch, 1 / weight, pace, objective);
   if (cohort_.leads()) loss += AddEntailments();
   if (!cohort_.alone()) learner_.entities.Repay();
   if (!idle) loss += negatives_->FinishStep();
@@ -87,14 +90,13 @@ void Trainer::Borrow(const Batch& batch) {
   learner_.entities.Borrow(named);
 }
 
-double Trainer::AddGradients(const Batch& batch, const Pace& pace, const Objective& objective) {
+double Trainer::AddGradients(const Batch& batch, float scale, const Pace& pace,
+                             const Objective& objective) {
   const int rows = static_cast<int>(batch.examples.size());
   Rng rng = RngFor(learner_.settings, Stream::kSteps).Fork(pace.step);
   if (!cohort_.alone()) rng = rng.Fork(cohort_.part().index);
   negatives_->BeginStep(rows, rng);
 
-  float weight = 0;
-  for (const Example& example : batch.examples) weight += example.weight;
   const bool dense_frozen = !priors_.inheritance.empty() && pace.inherited_share == 0;
   const int lanes = LanesFor(rows, pool_);
   std::vector<double> losses(lanes);
@@ -108,7 +110,7 @@ double Trainer::AddGradients(const Batch& batch, const Pace& pace, const Objecti
     losses[lane] = lanes_[lane].Process(
         {.examples = batch.examples.subspan(first, rows * (lane + 1) / lanes - first),
          .first = first,
-         .scale = 1 / (weight * static_cast<float>(cohort_.part().count)),
+         .scale = scale,
          .facts = batch.facts,
          .known = batch.known,
          .objective = objective,

@@ -58,7 +58,8 @@ class Trainer {
 
  private:
   void Borrow(const Batch& batch);
-  double AddGradients(const Batch& batch, const Pace& pace, const Objective& objective);
+  double AddGradients(const Batch& batch, float scale, const Pace& pace,
+                      const Objective& objective);
   void PenalizeEveryRow(int lane, int lanes);
   double AddEntailments();
 

@@ -132,7 +132,8 @@ absl::Status TrainingRun::Start() {
       checkpoint->Load({Matrices(), std::as_writable_bytes(std::span(&state_, 1))}, around_.pool);
   if (absl::IsFailedPrecondition(loaded) && around_.resume == Resume::kIfOurs) {
     checkpoint->Adopt();
-    return afresh("the checkpoint is of other input, settings or release, so starting afresh");
+    return afresh(
+        "the checkpoint is of other input, settings, ranks or release, so starting afresh");
   }
   if (absl::IsDataLoss(loaded) && around_.resume == Resume::kIfOurs) {
     // Some of it may have been read into the weights, so this run cannot go on.

@@ -1,5 +1,6 @@
 """Training on several ranks, under a real mpirun."""
 
+import contextlib
 import os
 import re
 import signal
@@ -13,21 +14,21 @@ from conftest import BIN, GEOGRAPHY, LEFT_OUT, UNDER_MPI, eventually, run, run_j
 PLAIN = "--evidence", "false", "--threads", 1
 
 
+@contextlib.contextmanager
 def launch(ranks, *args):
-    command = ["mpirun", "-n", ranks, "--bind-to", "none", BIN / "kgtrain", *args]
-    return subprocess.Popen(
-        list(map(str, command)),
-        env=UNDER_MPI,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
+    command = map(str, ["mpirun", "-n", ranks, "--bind-to", "none", BIN / "kgtrain", *args])
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(list(command), env=UNDER_MPI, **pipes) as job:
+        try:
+            yield job
+        finally:
+            job.terminate()
 
 
 def fit(ranks, out, *flags, code=0, train=GEOGRAPHY):
-    process = launch(ranks, "fit", train, "--out", out, *flags)
-    log = process.communicate(timeout=600)[0]
-    assert process.returncode == code and "runtime error" not in log, log
+    with launch(ranks, "fit", train, "--out", out, *flags) as job:
+        log = job.communicate(timeout=600)[0]
+    assert job.returncode == code and "runtime error" not in log, log
     return log
 
 
@@ -65,14 +66,21 @@ def test_after_a_lost_rank_a_run_resumes_exactly(tmp_path):
     flags = "--dim", 16, "--epochs", 150, "--patience", 1000, *PLAIN
     fit(2, tmp_path / "unbroken.kge", *flags)
     out = tmp_path / "m.kge"
-    job = launch(2, "fit", GEOGRAPHY, "--out", out, *flags, "--checkpoint-every", 0.001)
-    eventually((tmp_path / "m.kge.checkpoint").exists)
-    ranks = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
-    os.kill(int(ranks[-1]), signal.SIGKILL)
-    job.communicate(timeout=120)
+    with launch(2, "fit", GEOGRAPHY, "--out", out, *flags, "--checkpoint-every", 0.001) as job:
+        eventually((tmp_path / "m.kge.checkpoint").exists)
+        ranks = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+        os.kill(int(ranks[-1]), signal.SIGKILL)
+        job.communicate(timeout=120)
     assert job.returncode != 0 and not out.exists()
 
     assert "number of ranks" in fit(3, out, *flags, "--resume", code=1)
+    # A file that cannot be read just now costs none of the others.
+    others = {path: path.read_bytes() for path in tmp_path.glob("m.kge.checkpoint.1[ab]")}
+    for path in others:
+        path.unlink()
+    assert "rank 1" in fit(2, out, *flags, "--resume-if-same", code=1)
+    for path, content in others.items():
+        path.write_bytes(content)
     assert "resuming at epoch" in fit(2, out, *flags, "--resume")
     assert version_of(out) == version_of(tmp_path / "unbroken.kge")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.kge", "unbroken.kge"]

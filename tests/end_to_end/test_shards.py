@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 import pytest
@@ -101,6 +102,10 @@ def under_load(router, outcomes, **options):
     assert [client.exception() for client in clients] == [None, None]
 
 
+def serves(daemon):
+    return daemon.call("ListModels")["models"][0]["version"]
+
+
 def whole_answer(path):
     with Daemon(path) as daemon, kgserve.Client(daemon.address) as client:
         return tuple(map(repr, client.predict("Uruguay", "language")))
@@ -165,9 +170,6 @@ def test_a_rollout_loses_no_call_and_mixes_no_versions(start, model, other_model
     router, outcomes = route(start, replicas[:2], replicas[2:]), []
     old, new = version_of(model), version_of(other_model)
 
-    def serves(daemon):
-        return daemon.call("ListModels")["models"][0]["version"]
-
     def upgrade(replica):
         shutil.copy(other_model, tmp_path / "staged")
         (tmp_path / "staged").replace(paths[replica])
@@ -187,6 +189,28 @@ def test_a_rollout_loses_no_call_and_mixes_no_versions(start, model, other_model
         eventually(lambda: all(f"unloaded version {old}" in one.log() for one in replicas))
     assert set(outcomes) == {whole_answer(path) for path in (model, other_model)}
     assert router.metric("kgserve_reloads_total") == 2
+
+
+def test_a_rollout_by_restarts_and_a_partial_rollback(start, model, other_model, tmp_path):
+    path = shutil.copy(other_model, tmp_path)
+    old = [start(model, "--shard", f"{i}/2") for i in range(2)]
+    lagging = [start(model, "--shard", f"{i}/2") for i in range(2)]
+    router, outcomes = route(start, *zip(old, lagging, strict=True)), []
+    with under_load(router, outcomes):
+        for i, replica in enumerate(old):
+            replica.kill()
+            new = start(path, "--shard", f"{i}/2", "--poll", 0, listen=replica.address)
+        eventually(lambda: serves(router) == version_of(other_model))
+
+        Path(path).write_bytes(b"damaged")
+        new.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "shard 1" in str(router.call("ListModels")["failures"]))
+        shutil.copy(model, path)
+        new.process.send_signal(signal.SIGHUP)
+        eventually(lambda: serves(router) == version_of(model))
+        time.sleep(1)  # Many polls, which meet replicas on both versions.
+    assert router.metric("kgserve_reloads_total") == 3
+    assert set(outcomes) == {whole_answer(one) for one in (model, other_model)}
 
 
 def test_replicas_cover_for_one_that_is_killed_stopped_or_hung(start, model):
@@ -222,7 +246,7 @@ def test_a_shard_that_hangs_or_is_missing_fails_calls_until_it_is_back(start, mo
     try:
         assert code_of(0.3) == grpc.StatusCode.DEADLINE_EXCEEDED
         assert code_of(60) == grpc.StatusCode.UNAVAILABLE
-        assert router.metric("kgserve_open_calls") == 0
+        eventually(lambda: router.metric("kgserve_open_calls") == 0)
     finally:
         shards[1].kill()
     for method, request in ("BatchPredict", {"requests": [QUERY]}), ("Similar", {"entity": "Peru"}):

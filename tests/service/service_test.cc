@@ -75,7 +75,7 @@ TEST_F(Calls, EveryMethodOfTheProtoIsServed) {
     const auto* described = api->FindMethodByName(std::string(method.name));
     EXPECT_EQ(described->input_type(), method.request.GetDescriptor());
     EXPECT_EQ(described->output_type(), method.response.GetDescriptor());
-    EXPECT_EQ(described->server_streaming(), method.streams);
+    EXPECT_EQ(described->server_streaming(), method.streams());
   }
 }
 

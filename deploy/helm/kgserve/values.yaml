@@ -48,7 +48,7 @@ server:
 # With shards, the servers above are routers, and hold all of a model but its entities' rows. With
 # TLS, the Secret needs ca.crt, and a certificate for NAME.NAMESPACE.svc.
 sharding:
-  shards: 0
+  shards: 0 # A change stops all answers until it has rolled out, so make a second release for it.
   replicas: 2 # Of each shard.
   cpu: 2
   modelMemoryMiB: 512 # As server's, for one shard's part.

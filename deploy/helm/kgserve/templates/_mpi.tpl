@@ -6,7 +6,9 @@
 {{- $image := set (deepCopy $.Values.image) "repository" (required "training.mpiRepository must name the image from deploy/Dockerfile.mpi" $training.mpiRepository) -}}
 {{- $withMpi := dict "Chart" $.Chart "Values" (dict "image" $image) -}}
 {{- $ssh := "-p 2222 -o ConnectionAttempts=30 -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null" -}}
-{{- $launch := list "flock" "--no-fork" (printf "/models/.%s.lock" $training.model) "mpirun" "-n" (int $training.ranks | toString) "--bind-to" "none" "--mca" "plm_rsh_args" $ssh "kgtrain" -}}
+{{- /* A model below the floor exits with 3, and the operator must not have it trained again. */ -}}
+{{- $once := "[ -e /tmp/rejected ] && exit 3; \"$@\"; code=$?; [ $code = 3 ] && touch /tmp/rejected; exit $code" -}}
+{{- $launch := list "sh" "-c" $once "launch" "flock" "--no-fork" (printf "/models/.%s.lock" $training.model) "mpirun" "-n" (int $training.ranks | toString) "--bind-to" "none" "--mca" "plm_rsh_args" $ssh "kgtrain" -}}
 {{- $listen := list "/usr/sbin/sshd" "-De" "-f/dev/null" "-p2222" "-h/home/rank/.ssh/id_rsa" "-oStrictModes=no" "-oPidFile=none" "-oPasswordAuthentication=no" "-oKbdInteractiveAuthentication=no" -}}
 slotsPerWorker: 1
 sshAuthMountPath: /home/rank/.ssh
@@ -16,6 +18,7 @@ mpiReplicaSpecs:
   {{- $works := eq $role "Worker" }}
   {{ $role }}:
     replicas: {{ ternary $training.ranks 1 $works }}
+    restartPolicy: OnFailure
     template:
       metadata:
         labels: {{- include "kgserve.labels" (list $ "rank") | nindent 10 }}

@@ -62,7 +62,8 @@ def row(work: Workspace, preset: str, rerank: bool) -> str:
 
     seconds, figures = 0.0, []
     for seed in range(SEEDS.get(measure, 1)):
-        seconds += work.fit(graph, model, *fit, "--seed", seed)
+        # Countries' 24 validation triples would pick an early round by luck.
+        seconds += work.fit(graph, model, *fit, "--seed", seed, validate=measure != "auc_pr")
         figures.append(run_json("kgtrain", *evaluate)[measure])
     ours, published = statistics.mean(figures), PUBLISHED[measure][preset]
     reranked = f" {run_json('kgtrain', *evaluate, '--rerank')['mrr']:.3f} |" if rerank else ""

@@ -57,11 +57,12 @@ class Workspace:
             write_graph(self.scratch / graph, GENERATED[graph], 6 * GENERATED[graph])
         return self.scratch / graph / f"{name}.tsv"
 
-    def fit(self, graph: str, out: Path, *flags: object) -> float:
+    def fit(self, graph: str, out: Path, *flags: object, validate: bool = True) -> float:
         """Returns the seconds that the whole command took."""
-        train, valid = self.split(graph, "train"), self.split(graph, "valid")
+        train = self.split(graph, "train")
+        valid = ("--valid", self.split(graph, "valid")) if validate else ()
         start = time.perf_counter()
-        run("kgtrain", "fit", train, "--valid", valid, "--out", out, *flags)
+        run("kgtrain", "fit", train, *valid, "--out", out, *flags)
         return time.perf_counter() - start
 
     def model(self, graph: str, kind: str = "complex") -> Path:

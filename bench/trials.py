@@ -1,4 +1,4 @@
-"""Trials of the daemon under reloads, overload, restarts and a long run, and of shards and ranks."""
+"""Trials of the daemon under reloads, overload, restarts and a soak, and of shards and ranks."""
 
 import argparse
 import contextlib

@@ -40,22 +40,20 @@ std::vector<TripleFeatures> FeaturesOf(std::span<const Triple> triples, const Sc
     bystanders[1 + i].entity =
         static_cast<int>(int64_t{known.entities()} * (2 * i + 1) / (2 * kBystanders));
 
-  std::vector<Matches> matches(kSides.size() * triples.size(), bystanders);
-  std::vector<Scorer::ScoreTask> tasks;
-  tasks.reserve(matches.size());
-  for (const Triple& triple : triples) {
-    for (const Side side : kSides) {
-      matches[tasks.size()][0].entity = AnswerOf(triple, side);
-      tasks.push_back({QuestionOf(triple, side), matches[tasks.size()]});
-    }
-  }
-  scorer.Score(tasks);
-
+  std::vector<Matches> matches(triples.size(), bystanders);
+  std::vector<Scorer::ScoreTask> tasks(triples.size());
   std::vector<TripleFeatures> features(triples.size(), {1});
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    const Question& question = tasks[i].question;
-    std::ranges::copy(OneSide(matches[i], known.Answers(question)),
-                      &features[i / kSides.size()][question.side == Side::kTail ? 1 : 5]);
+  // A side at a time, so that a network rounds a lone triple's query as it does a lone question's.
+  for (const Side side : kSides) {
+    for (size_t i = 0; i < triples.size(); ++i) {
+      matches[i][0].entity = AnswerOf(triples[i], side);
+      tasks[i] = {QuestionOf(triples[i], side), matches[i]};
+    }
+    scorer.Score(tasks);
+    for (size_t i = 0; i < triples.size(); ++i) {
+      std::ranges::copy(OneSide(matches[i], known.Answers(tasks[i].question)),
+                        &features[i][side == Side::kTail ? 1 : 5]);
+    }
   }
   return features;
 }

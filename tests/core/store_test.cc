@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <utility>
 
 #include "core/store/atomic_file.h"
 #include "core/store/model_file.h"
@@ -104,8 +105,10 @@ TEST_F(Store, OtherFilesAreRefused) {
 TEST_F(Store, SoundChecksumsDoNotExcuseNonsense) {
   file_.weights.entities[0][0] = NAN;
   EXPECT_TRUE(FailsWith(SaveAndLoad(), StatusCode::kDataLoss, "NaN"));
-  file_.spec.dim = 3;
+  const int dim = std::exchange(file_.spec.dim, 3);
   EXPECT_TRUE(FailsWith(SaveAndLoad(), StatusCode::kDataLoss, "'entities' is not 6 x 6"));
+  file_.spec.dim = dim;
+  file_.weights.entities[0][0] = 0;
   file_.train[0].tail = 6;
   EXPECT_TRUE(FailsWith(SaveAndLoad(), StatusCode::kDataLoss, "a fact without a label"));
 }

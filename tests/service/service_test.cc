@@ -5,6 +5,7 @@
 #include <future>
 #include <latch>
 
+#include "kgserve/wire/shard.pb.h"
 #include "server/messages.h"
 #include "server/watcher.h"
 #include "tests/service/folder.h"
@@ -70,9 +71,11 @@ class Calls : public ServedFolder {
 
 TEST_F(Calls, EveryMethodOfTheProtoIsServed) {
   const auto* api = v1::PredictRequest::descriptor()->file()->service(0);
-  ASSERT_EQ(std::ssize(Methods()), api->method_count());
+  const auto* shard = wire::AskRequest::descriptor()->file()->service(0);
+  ASSERT_EQ(std::ssize(Methods()), api->method_count() + shard->method_count());
   for (const Method& method : Methods()) {
-    const auto* described = api->FindMethodByName(std::string(method.name));
+    const auto* service = method.trait == Method::Trait::kOfShard ? shard : api;
+    const auto* described = service->FindMethodByName(std::string(method.name));
     EXPECT_EQ(described->input_type(), method.request.GetDescriptor());
     EXPECT_EQ(described->output_type(), method.response.GetDescriptor());
     EXPECT_EQ(described->server_streaming(), method.streams());

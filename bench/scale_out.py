@@ -77,16 +77,21 @@ def faults(work: Workspace) -> Iterator[str]:
             yield f"{fault.name} to a replica: {calls['failed']} failed of {calls['answered']:,}"
 
 
-def train(work: Workspace, graph: str, count: int, epochs: int) -> tuple[float, list[int], Path]:
-    """Returns the epochs a second after the first round, each rank's peak MB, and the model."""
-    out = work.scratch / "ranks.kge"
-    files = work.split(graph, "train"), "--valid", work.split(graph, "valid"), "--out", out
-    fit = BIN / "kgtrain", "fit", *files, "--threads", 1, "--recall", 1, "--evidence", "false"
-    command = map(str, ["mpirun", "--allow-run-as-root", "-n", count, *fit, "--epochs", epochs])
+def mpirun(work: Workspace, graph: str, options: str, flags: str) -> list[str]:
+    """The command that trains `ranks.kge`, with `options` for mpirun and `flags` for each rank."""
+    files = work.split(graph, "train"), "--valid", work.split(graph, "valid")
+    fit = BIN / "kgtrain", "fit", *files, "--out", work.scratch / "ranks.kge"
+    flags += " --threads 1 --recall 1 --evidence false"
+    return ["mpirun", "--allow-run-as-root", *options.split(), *map(str, fit), *flags.split()]
+
+
+def train(work: Workspace, graph: str, count: int, epochs: int) -> tuple[float, list[int]]:
+    """Returns the epochs a second after the first round, and each rank's peak MB."""
+    command = mpirun(work, graph, f"-n {count}", f"--epochs {epochs}")
     peaks: dict[str, int] = {}
     with (
         subprocess.Popen(
-            list(command), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         ) as job,
         ThreadPoolExecutor() as threads,
     ):
@@ -100,15 +105,26 @@ def train(work: Workspace, graph: str, count: int, epochs: int) -> tuple[float, 
     # Each of the equal rounds ends with a line.
     ends = [float(end) for end in re.findall(r"valid MRR .* at ([\d.]+) s", log.result()[1])]
     rate = epochs * (1 - 1 / len(ends)) / (ends[-1] - ends[0])
-    return rate, [peak // 10**6 for peak in peaks.values()], out
+    return rate, [peak // 10**6 for peak in peaks.values()]
+
+
+def traffic(work: Workspace) -> Iterator[str]:
+    """By Open MPI's count of collective calls, which carry the steps but not the validation."""
+    counting = "-n 2 --mca pml_monitoring_enable 1 --mca pml_monitoring_enable_output 1"
+    command = mpirun(work, FB, counting, "--dim 128 --epochs 1 --group 1 --batch-size 512")
+    report = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    sent = sum(map(int, re.findall(r"^C\t\d\t\d\t(\d+) bytes", report, re.MULTILINE)))
+    steps = 2 * len(work.read_split(FB, "train")) / 512
+    yield f"{FB}, 2 ranks: each sends {sent / 2 / steps:,.0f} bytes in a step of 512 examples"
 
 
 def ranks(work: Workspace) -> Iterator[str]:
     triples = work.split(MILLION, "train").read_bytes().count(b"\n")
     for count in 1, 2:
-        rate, peaks, _ = train(work, MILLION, count, epochs=1)
+        rate, peaks = train(work, MILLION, count, epochs=1)
         yield f"{MILLION}, {count} ranks: {rate * triples:,.0f} triples a second; peak MB {peaks}"
+    out = work.scratch / "ranks.kge"
     for count in 1, 2:
-        rate, _, out = train(work, FB, count, epochs=12)
+        rate, _ = train(work, FB, count, epochs=12)
         mrr = run_json("kgtrain", "eval", out, work.split(FB, "test"), "--json")["mrr"]
         yield f"{FB}, {count} ranks: test MRR {mrr:.4f}, {1 / rate:.1f} s an epoch"

@@ -20,7 +20,7 @@ import grpc
 import kgserve
 from daemons import load, serving
 from harness import run_json
-from scale_out import faults, ranks, shards
+from scale_out import faults, ranks, shards, traffic
 from workspace import FB, MILLION, Workspace
 
 
@@ -196,7 +196,7 @@ def soak(work: Workspace) -> Iterator[str]:
 def main() -> None:
     trials = {
         trial.__name__: trial
-        for trial in (reloads, overload, restarts, soak, shards, faults, ranks)
+        for trial in (reloads, overload, restarts, soak, shards, faults, ranks, traffic)
     }
     parser = argparse.ArgumentParser(prog="./run trials", description=__doc__)
     parser.add_argument("name", choices=[*trials, "all"], nargs="?", default="all")

@@ -160,12 +160,15 @@ TEST_F(Resuming, GivesTheModelOfAnUnbrokenRun) {
   ExpectTheUnbrokenResult([&] {
     return FitInput{LearnableGraph(), For("tucker", {{"dim", "8"}, {"epochs", "2"}})};
   });
-  ExpectTheUnbrokenResult([&] {
-    return FitInput{.graph = LearnableGraph(), .choices = brief, .from = EarlierModel({})};
-  });
+  ThreadPool pool(1);
+  const std::string saved = scratch_.Path("earlier.kge");
+  ASSERT_OK(SaveModel(EarlierModel({}), saved));
+  const auto earlier = [&] { return *LoadModel(saved, pool); };
+  ExpectTheUnbrokenResult(
+      [&] { return FitInput{.graph = LearnableGraph(), .choices = brief, .from = earlier()}; });
   ExpectTheUnbrokenResult([&] {
     return FitInput{
-        .graph = LearnableGraph(), .choices = For("transd", brief), .generator = EarlierModel({})};
+        .graph = LearnableGraph(), .choices = For("transd", brief), .generator = earlier()};
   });
 }
 

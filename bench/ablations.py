@@ -18,17 +18,13 @@ def table_row(*cells: object) -> str:
 
 
 def entailments(work: Workspace) -> Iterator[str]:
-    """ComplEx, with non-negative entities, and with rules too, at the paper's weights."""
-    for graph, epochs, weight in ("fb15k", 6, 0.001), ("wn18", 12, 10):
-        plain = f"--dim 100 --reciprocal false --negatives 512 --epochs {epochs}"
-        plain += " --learning-rate 0.1 --penalty-weight 0.005 --init-scale 0.05"
+    """ComplEx, with non-negative entities, and with rules too, under the paper's loss."""
+    for graph, epochs in ("fb15k", 10), ("wn18", 24):
+        plain = "--dim 100 --reciprocal false --loss binary-cross-entropy --negatives 10 --share 8"
+        plain += " --penalty l2 --penalty-weight 0.002 --learning-rate 0.5 --init-scale 0.1"
+        plain += f" --epochs {epochs}"
         bounded = f"{plain} --constraint non-negative"
-        rules = (
-            "--entailments",
-            work.data / graph / "entailments.txt",
-            "--entailment-weight",
-            weight,
-        )
+        rules = "--entailments", work.data / graph / "entailments.txt"
         yield table_row(
             graph,
             cell(work, graph, plain),

@@ -1,4 +1,4 @@
-"""Runs that differ in one thing. Each yields the rows of a table of test MRR."""
+"""Runs that differ in one method. Each yields the rows of a table of test MRR."""
 
 from collections.abc import Callable, Iterator
 

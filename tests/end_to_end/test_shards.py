@@ -40,7 +40,7 @@ PREDICTIONS = [
 ]
 CALLS = [
     *(("Predict", request) for request in PREDICTIONS),
-    ("BatchPredict", {"requests": [request for request in PREDICTIONS if "k" not in request]}),
+    ("BatchPredict", {"requests": PREDICTIONS}),
     ("Score", {"triples": [TRIPLE, NEWCOMER[0], {**TRIPLE, "tail": "Peru"}]}),
     ("Discover", {"limit": 20, "relations": ["language"], "explain": 1}),
     ("Explain", {"triple": TRIPLE}),

@@ -120,27 +120,20 @@ double Lane::Differentiate(const Example& example, const Work& work, std::span<c
 }
 
 // Rows are only counted here; their tables work out the penalty.
-double Lane::Penalize(const Work& work) {
+double Lane::Penalize(Work& work) {
   const Settings& settings = learner_.settings;
   if (settings.penalty == Penalty::kNone || settings.penalty_weighting == PenaltyWeighting::kPlain)
     return 0;
-  double loss = 0;
-  for (int i = 0; i < std::ssize(work.examples); ++i) {
-    const Example& example = work.examples[i];
+  for (const Example& example : work.examples) {
     const float weight = example.weight * work.scale;
     learner_.entities.Penalize(id_, example.question.anchor, weight);
     learner_.relations.Penalize(id_, learner_.RelationOf(example.question).row, weight);
     for (const int answer : example.AnswersIn(work.facts)) {
       learner_.entities.Penalize(id_, answer, weight / static_cast<float>(example.answers));
     }
-    if (settings.penalty == Penalty::kDura) {
-      // A triple comes once from each side, so each example counts its own query twice.
-      const float share = 2 * kDuraQueryWeight * settings.penalty_weight * weight;
-      loss += share * Dot(batch_.queries()[i], batch_.queries()[i]);
-      AddScaled(2 * share, batch_.queries()[i], batch_.d_queries()[i]);
-    }
   }
-  return loss;
+  if (settings.penalty != Penalty::kDura) return 0;
+  return dura_.Add(work.examples, work.facts, work.scale, batch_, work.rng);
 }
 
 }  // namespace kgserve

@@ -7,6 +7,7 @@
 
 #include "core/graph/fact_index.h"
 #include "trainer/candidate_rows.h"
+#include "trainer/dura.h"
 #include "trainer/epoch.h"
 #include "trainer/learner.h"
 #include "trainer/negatives.h"
@@ -39,6 +40,7 @@ class alignas(64) Lane {
         negatives_(negatives),
         batch_(learner, id),
         answer_rows_(learner, id),
+        dura_(learner, id),
         relation_prediction_(learner, id) {}
 
   // Adds the gradients of the examples to the tables, and returns their loss.
@@ -48,7 +50,7 @@ class alignas(64) Lane {
   double Contrast(int first, int count, const Run& run, Work& work);
   double Differentiate(const Example& example, const Work& work, std::span<const int> near,
                        Row answer_scores, const Sample& sample, Row scores);
-  double Penalize(const Work& work);
+  double Penalize(Work& work);
 
   Learner& learner_;
   int id_;
@@ -62,6 +64,7 @@ class alignas(64) Lane {
   CandidateRows answer_rows_;
   std::vector<int> masked_;
 
+  Dura dura_;
   RelationPrediction relation_prediction_;
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/kernels/rows.h"
+#include "trainer/dura.h"
 #include "trainer/streams.h"
 
 namespace kgserve {
@@ -25,7 +26,7 @@ int PowerOf(Penalty penalty) {
 TrainedTable::Options EntityOptions(const Model& model, const Settings& settings, int lanes,
                                     int guests) {
   float weight = settings.penalty == Penalty::kNone ? 0 : settings.penalty_weight;
-  if (settings.penalty == Penalty::kDura) weight *= kDuraEntityWeight;
+  if (settings.penalty == Penalty::kDura) weight *= Dura::kEntityWeight;
   return {.lanes = lanes,
           .penalty_power = PowerOf(settings.penalty),
           .penalty_weight = weight,

@@ -9,10 +9,6 @@
 
 namespace kgserve {
 
-// DURA (Zhang et al., 2020) is a (‖h‖² + ‖t‖²) + b (‖tail query‖² + ‖head query‖²) for each triple.
-inline constexpr float kDuraEntityWeight = 0.5F;
-inline constexpr float kDuraQueryWeight = 1.5F;
-
 // A model in training: what every part of a step reads, and the tables that it adds gradients to.
 struct Learner {
   // The references must outlive the learner.

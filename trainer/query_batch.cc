@@ -19,7 +19,7 @@ void QueryBatch::Encode(std::span<Example> examples, const Statistics& statistic
     Convert(learner_.entities[examples[i].question.anchor], anchors_[i]);
     Dropout(learner_.settings.entity_dropout, anchor_seed_, i, anchors_[i]);
     const auto [row, side] = learner_.RelationOf(examples[i].question);
-    ExtendRuns(learner_.relations[row], side, runs_).d_relation =
+    ExtendRuns(learner_.relations[row], backwards_ ? Opposite(side) : side, runs_).d_relation =
         learner_.relations.Gradient(lane_, row);
   }
   if (learner_.settings.relation_dropout > 0) DropRelations();

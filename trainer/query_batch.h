@@ -19,7 +19,9 @@ struct Statistics {
 // One lane's way from table rows to queries, and from the queries' gradients back to the tables.
 class QueryBatch {
  public:
-  QueryBatch(Learner& learner, int lane) : learner_(learner), lane_(lane) {}
+  // A `backwards` batch takes each question's relation row the other way.
+  QueryBatch(Learner& learner, int lane, bool backwards = false)
+      : learner_(learner), lane_(lane), backwards_(backwards) {}
 
   // Sorts the examples into runs, and encodes them. They must last until Backward.
   void Encode(std::span<Example> examples, const Statistics& statistics, Rng& rng);
@@ -36,6 +38,7 @@ class QueryBatch {
 
   Learner& learner_;
   int lane_;
+  bool backwards_;
   std::span<const Example> examples_;
   std::vector<Run> runs_;
   Pass pass_;

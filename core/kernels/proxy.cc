@@ -10,13 +10,15 @@ namespace {
 
 enum class Proxy {
   kItself,
-  kSquares,  // -½‖q - c‖² is q·c - ½‖c‖², less a constant. It stands in for every distance.
+  kSquares,  // -½‖q - c‖² is q·c - ½‖c‖², less a constant. It stands in for L1 as well.
+  kShrunk,   // The same, with each modulus raised to the power ⅔.
   kCircles,    // cos 2π(q - c) is the dot product of two points on a circle.
   kGaussians,  // The square is expanded, and the logarithm taken to first order.
 };
 
 Proxy ProxyOf(Metric metric) {
   if (metric == Metric::kDot) return Proxy::kItself;
+  if (metric == Metric::kModuli) return Proxy::kShrunk;
   if (!IsCurved(metric)) return Proxy::kSquares;
   return metric < Metric::kGaussianKl ? Proxy::kCircles : Proxy::kGaussians;
 }
@@ -35,6 +37,18 @@ void OnCircles(ConstRow vector, Row features) {
   Plane(features, 1, length) = angles.sin();
 }
 
+// A sum of moduli forgives a few large gaps, such as those to a hub, which would dominate a sum of
+// squares. Of the powers that were tried, this one needed the least work.
+void Shrink(ConstRow vector, Row features) {
+  const size_t length = vector.size() / 2;
+  const auto re = Plane(vector, 0, length);
+  const auto im = Plane(vector, 1, length);
+  auto factor = Plane(features, 1, length);
+  factor = ((re.square() + im.square() + 1e-30F).log() * (-1.0F / 6)).exp();
+  Plane(features, 0, length) = re * factor;
+  factor *= im;
+}
+
 constexpr float kLeastVariance = 1e-9F;
 
 }  // namespace
@@ -44,6 +58,7 @@ int ProxyWidth(Metric metric, int candidate_width) {
     case Proxy::kItself:
       return candidate_width;
     case Proxy::kSquares:
+    case Proxy::kShrunk:
       return candidate_width + 1;
     case Proxy::kCircles:
       return 2 * candidate_width;
@@ -59,6 +74,12 @@ void CandidateFeatures(Metric metric, ConstRow candidate, Row features) {
       [[fallthrough]];
     case Proxy::kItself:
       return Convert(candidate, features.first(candidate.size()));
+    case Proxy::kShrunk: {
+      const Row shrunk = features.first(candidate.size());
+      Shrink(candidate, shrunk);
+      features.back() = -Dot(shrunk, shrunk) / 2;
+      return;
+    }
     case Proxy::kCircles:
       return OnCircles(candidate, features);
     case Proxy::kGaussians:
@@ -77,6 +98,9 @@ void QueryFeatures(Metric metric, ConstRow query, Row features) {
       [[fallthrough]];
     case Proxy::kItself:
       return Convert(query, features.first(query.size()));
+    case Proxy::kShrunk:
+      features.back() = 1;
+      return Shrink(query, features);
     case Proxy::kCircles:
       return OnCircles(query, features);
     case Proxy::kGaussians:

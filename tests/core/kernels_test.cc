@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/kernels/product.h"
+#include "core/kernels/proxy.h"
 #include "core/kernels/rows.h"
 #include "core/kernels/scan.h"
 #include "core/kernels/score.h"
@@ -306,6 +307,23 @@ BasicMatrix<BFloat16> Narrowed(const Matrix& matrix) {
   BasicMatrix<BFloat16> narrow(matrix.rows(), matrix.cols());
   Convert(matrix.values(), narrow.values());
   return narrow;
+}
+
+TEST(Proxy, ForgivesOneLargeGapAsASumOfModuliDoes) {
+  const auto estimate = [](const Floats& candidate) {
+    Floats of_query(ProxyWidth(Metric::kModuli, 18));
+    Floats of_candidate = of_query;
+    QueryFeatures(Metric::kModuli, Floats(18), of_query);
+    CandidateFeatures(Metric::kModuli, candidate, of_candidate);
+    return Dot(of_query, of_candidate);
+  };
+  // Their moduli sum to 5 and 9, but their squares to 25 and 9.
+  Floats one_large(18);
+  one_large[0] = 3;
+  one_large[9] = 4;
+  Floats many_small(18);
+  std::fill_n(many_small.begin(), 9, 1);
+  EXPECT_GT(estimate(one_large), estimate(many_small));
 }
 
 TEST(Product, MatchesAPlainLoop) {

@@ -117,6 +117,24 @@ TEST(Objectives, RelationPredictionAndDura) {
   }
 }
 
+TEST(Objectives, DuraTakesBothEndsThroughTheSameMatrix) {
+  // h = (1, 0) and t = (0, 2). Their relation has M, and its reciprocal N.
+  ModelFile file = RandomModel({"rescal", 2, 0, true}, ClubGraph(2, 1, 1));
+  std::ranges::copy(std::array{1.F, 0.F, 0.F, 2.F}, file.weights.entities.values().begin());
+  std::ranges::copy(std::array{1.F, 2.F, 0.F, 3.F, 2.F, 0.F, 1.F, 1.F},
+                    file.weights.relations.values().begin());
+  ThreadPool pool(1);
+  const FactIndex facts(2, 1, {std::array{Triple{0, 0, 1}}}, pool);
+  const auto loss = [&](const char* weight) {
+    const Settings settings = *ResolveSettings(
+        {{"model", "rescal"}, {"dim", "2"}, {"penalty-weight", weight}}, {2, 1, 1});
+    Trainer trainer(*file.model, settings, facts, file.weights, pool);
+    return trainer.Step({trainer.MakeEpoch(facts, 0).Batch(0), facts}, {.rate = 0});
+  };
+  // ‖hM‖² = 5 and ‖Mt‖² = 52; ‖tN‖² = 8 and ‖Nh‖² = 5.
+  EXPECT_NEAR(loss("0.2") - loss("0.1"), 0.1 * (0.5 * (1 + 4) + 1.5 * (5 + 52 + 8 + 5) / 2), 1e-4);
+}
+
 TEST(Objectives, EveryLossWithEveryKindOfCandidates) {
   for (const char* loss :
        {"cross-entropy", "binary-cross-entropy", "squared-error", "margin", "self-adversarial"}) {

@@ -71,8 +71,10 @@ class Part {
     return call("Lookup", { model: $("model").value, kind: this.kind, prefix: this.input.value, limit: 8 });
   }
 
+  // A late reply must not take away what the arrow keys have just picked.
   complete() {
-    this.update(this.lookUp(), ({ entries }) => this.offer(entries));
+    const picked = (entry) => entry.label === this.entries[this.active]?.label;
+    this.update(this.lookUp(), ({ entries }) => this.offer(entries, entries.findIndex(picked)));
   }
 
   offer(entries, active = -1) {

@@ -149,6 +149,7 @@ def test_overload_is_refused_and_a_caller_that_leaves_frees_its_place(slow_model
             for connection in idle:
                 connection.close()
             eventually(lambda: daemon.metric("kgserve_calls_total", code="CANCELLED") == 1)
+            eventually(lambda: daemon.metric("kgserve_open_calls") == 0)
             with pytest.raises(kgserve.Error) as late:
                 next(client.discover(timeout=0.2))
             assert late.value.code == grpc.StatusCode.DEADLINE_EXCEEDED

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 from pathlib import Path
+from statistics import mean
 
 import pytest
 
@@ -38,19 +39,24 @@ def fit(ranks, out, *flags, code=0, train=GEOGRAPHY):
         (2, "--model complex --relation-prediction 0.5 --near-negatives 3"),
         (3, "--model transr --dim 16 --negatives 32"),
         (2, "--model tucker --dim 32 --relation-dim 8"),
+        (2, "--model rescal --dim 16 --penalty dura"),
     ],
 )
 def test_ranks_learn_as_one_process_does_and_write_what_they_validated(ranks, flags, tmp_path):
     flags = *flags.split(), "--candidates", "sampled", "--epochs", 30, *PLAIN
     run("kgtrain", "split", GEOGRAPHY, "--out", tmp_path, "--valid", 0.15)
     train, valid, out = tmp_path / "train.tsv", tmp_path / "valid.tsv", tmp_path / "m.kge"
-    mrr = {}
-    for count in 1, ranks:
-        log = fit(count, out, "--valid", valid, *flags, train=train)
+
+    def mrr(count, seed):
+        log = fit(count, out, "--valid", valid, *flags, "--seed", seed, train=train)
         (reported,) = re.findall(r"^validation MRR (\S+) on", log, re.MULTILINE)
-        mrr[count] = run_json("kgtrain", "eval", out, valid)["mrr"]
-        assert mrr[count] == pytest.approx(float(reported), abs=1e-4)
-    assert mrr[ranks] >= mrr[1] - 0.08
+        measured = run_json("kgtrain", "eval", out, valid)["mrr"]
+        assert measured == pytest.approx(float(reported), abs=1e-4)
+        return measured
+
+    # On a graph this small, two seeds differ by about 0.035.
+    alone, together = (mean(mrr(count, seed) for seed in range(3)) for count in (1, ranks))
+    assert together >= alone - 0.08
 
 
 def test_the_model_has_confidence_and_evidence(tmp_path):

@@ -80,10 +80,18 @@ def equal(method, got, want):
     if got == want or method not in ("BatchPredict", "Discover"):
         return got == want
 
-    def parse(answer, number):
-        return answer[0], [json.loads(line, parse_float=number) for line in answer[1].splitlines()]
+    def with_near_ties_unordered(message):
+        if ranked := message.get("predictions"):
+            key = "confidence" if message["reranked"] else "score"
+            message["order"] = [one.get(key) for one in ranked]
+            ranked.sort(key=lambda one: one["label"])
+        return message
 
-    return parse(got, float) == parse(want, lambda text: pytest.approx(float(text), abs=1e-5))
+    def parse(answer, number):
+        hooks = {"parse_float": number, "object_hook": with_near_ties_unordered}
+        return answer[0], [json.loads(line, **hooks) for line in answer[1].splitlines()]
+
+    return parse(got, float) == parse(want, lambda text: pytest.approx(float(text), 1e-6, 1e-5))
 
 
 @contextlib.contextmanager

@@ -1,3 +1,5 @@
+from decimal import ROUND_HALF_UP, Decimal
+
 import pytest
 
 from browser import chromium, find, texts
@@ -40,10 +42,8 @@ def test_a_tuned_rotate(browser, tmp_path):
     )
     sections = sections_of(browser, model, LEFT_OUT)
     assert {"Learning curve", "By category", "Mirror images", "Phases", "Tuning trials"} <= sections
-    assert (
-        f"MRR is {run_json('kgtrain', 'eval', model, LEFT_OUT)['mrr']:.3f} "
-        in find(browser, "li").text
-    )
+    mrr = Decimal(run_json("kgtrain", "eval", model, LEFT_OUT)["mrr"])
+    assert f"MRR is {mrr.quantize(Decimal('0.001'), ROUND_HALF_UP)} " in find(browser, "li").text
     assert any(text.startswith("symmetry: borders") for text in texts(browser, "figcaption"))
 
 

@@ -50,6 +50,7 @@ PRODUCTS = [
     Entry("complex", "", "complex"),
     Entry("hole", "", "hole"),
     Entry("simple", "", "simple"),
+    Entry("tucker-linear"),
     Entry("tucker", "", "tucker", {"relation_dim": 32}),
     Entry("conve", "", "conve"),
     Entry("nam-dnn"),

@@ -72,9 +72,12 @@ void RelationPrediction::Differentiate(std::span<const Item> items) {
   }
   pass_.anchors = anchors_.view();
   pass_.runs = runs_;
-  // In a dot product, the query is the answer's gradient and the answer is the query's.
+  pass_.dense = learner_.dense[0];
+  // In a dot product, the query is the answer's gradient and the answer is the query's. Relations
+  // of zero add nothing to the dense gradient.
   learner_.model.Encode(pass_, d_answers_.view());
-  learner_.model.Backward(pass_, answers_.view(), {d_anchors_.Zero().view(), {}});
+  learner_.model.Backward(pass_, answers_.view(),
+                          {d_anchors_.Zero().view(), learner_.dense.Gradient(lane_, 0)});
 }
 
 }  // namespace kgserve

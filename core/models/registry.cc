@@ -11,9 +11,9 @@
 namespace kgserve {
 
 using Factory = ModelOr(const ModelSpec&);
-Factory MakeComplEx, MakeConvE, MakeDistMult, MakeHolE, MakeKg2e, MakeNamDnn, MakeNamRmnn,
-    MakePRotatE, MakeRescal, MakeRotatE, MakeSimplE, MakeSTransE, MakeTorusE, MakeTransD,
-    MakeTransE, MakeTransH, MakeTransR, MakeTuckER;
+Factory MakeComplEx, MakeConvE, MakeDistMult, MakeHolE, MakeKg2e, MakeLinearTuckER, MakeNamDnn,
+    MakeNamRmnn, MakePRotatE, MakeRescal, MakeRotatE, MakeSimplE, MakeSTransE, MakeTorusE,
+    MakeTransD, MakeTransE, MakeTransH, MakeTransR, MakeTuckER;
 
 namespace {
 
@@ -32,11 +32,13 @@ constexpr auto kKinds = std::to_array<ModelKind>({
     {"rotate", MakeRotatE, 0, {"moduli", "l2"}, "loss=self-adversarial init-scale=0.03"},
     {"protate", MakePRotatE, 0, {}, "loss=self-adversarial init=uniform init-scale=0.5"},
     {"rescal", MakeRescal, kBilinear | kMatrices, {},
-     "dim=128 penalty=dura learning-rate=0.1 init-scale=0.05"},
+     "dim=128 penalty=dura learning-rate=0.1 warmup=200 init-scale=0.05"},
     {"distmult", MakeDistMult, kBilinear, {}, ""},
     {"complex", MakeComplEx, kBilinear | kConjugates, {}, ""},
     {"hole", MakeHolE, kBilinear, {}, ""},
     {"simple", MakeSimplE, kBilinear, {}, ""},
+    {"tucker-linear", MakeLinearTuckER, kBilinear | kRelationDim | kMatrices, {},
+     "dim=128 relation-dim=32 penalty=dura learning-rate=0.1 warmup=200 init-scale=0.05"},
     {"tucker", MakeTuckER, kNetwork | kRelationDim | kMatrices, {},
      "dim=128 relation-dim=32 learning-rate=0.01 "
      "input-dropout=0.3 hidden-dropout=0.1 output-dropout=0.3"},

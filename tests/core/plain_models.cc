@@ -206,28 +206,51 @@ double ConvE(const Inputs& in) {
   return Sum(18, [&](int i) { return z[i] * in.t[i]; }) + in.t[18];
 }
 
-double TuckER(const Inputs& in) {
+Vector ThroughCore(const Inputs& in, const Vector& x) {
   const int d = in.dim;
-  const ConstRow norms = in.dense.last(4 * static_cast<size_t>(d));
-  const Vector x = Normalized(in.h, norms, in.statistics);
   Vector y(d);
   for (int k = 0; k < d; ++k) {
     y[k] = Sum(in.spec.relation_dim * d,
                [&](int ji) { return in.r[ji / d] * x[ji % d] * in.dense[ji * d + k]; });
   }
+  return y;
+}
+
+double LinearTuckER(const Inputs& in) {
+  const Vector y = ThroughCore(in, in.h);
+  return Sum(in.dim, [&](int k) { return y[k] * in.t[k]; });
+}
+
+double TuckER(const Inputs& in) {
+  const ConstRow norms = in.dense.last(4 * static_cast<size_t>(in.dim));
+  Vector y = ThroughCore(in, Normalized(in.h, norms, in.statistics));
   y = Normalized(y, norms.last(2 * y.size()), in.statistics.last(2 * y.size()));
-  return Sum(d, [&](int k) { return y[k] * in.t[k]; });
+  return Sum(in.dim, [&](int k) { return y[k] * in.t[k]; });
 }
 
 }  // namespace
 
 double PlainScore(const ModelFile& file, const Question& question, int answer) {
   static const std::map<std::string, double (*)(const Inputs&)> kFormulas = {
-      {"complex", ComplEx}, {"conve", ConvE},   {"distmult", DistMult}, {"hole", HolE},
-      {"kg2e", Kg2e},       {"nam-dnn", Nam},   {"nam-rmnn", Nam},      {"protate", PRotatE},
-      {"rescal", Rescal},   {"rotate", RotatE}, {"simple", SimplE},     {"stranse", TransR},
-      {"toruse", TorusE},   {"transd", TransD}, {"transe", TransE},     {"transh", TransH},
-      {"transr", TransR},   {"tucker", TuckER}};
+      {"complex", ComplEx},
+      {"conve", ConvE},
+      {"distmult", DistMult},
+      {"hole", HolE},
+      {"kg2e", Kg2e},
+      {"nam-dnn", Nam},
+      {"nam-rmnn", Nam},
+      {"protate", PRotatE},
+      {"rescal", Rescal},
+      {"rotate", RotatE},
+      {"simple", SimplE},
+      {"stranse", TransR},
+      {"toruse", TorusE},
+      {"transd", TransD},
+      {"transe", TransE},
+      {"transh", TransH},
+      {"transr", TransR},
+      {"tucker", TuckER},
+      {"tucker-linear", LinearTuckER}};
 
   Triple triple = {question.anchor, question.relation, answer};
   if (question.side == Side::kHead && file.spec.reciprocal)

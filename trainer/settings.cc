@@ -183,6 +183,7 @@ std::span<const SettingField> SettingFields() {
 
       OneOf("optimizer", &S::optimizer, {"sgd", "adagrad", "adam"}, "The update rule"),
       Number("learning-rate", &S::learning_rate, 0, 1e30F, "The size of a step"),
+      Number("warmup", &S::warmup, 0, kMany, "Steps over which the rate first rises from zero"),
       Number("decay", &S::decay, 0.01F, 1, "Multiplies the rate after each epoch"),
       Number("plateau-decay", &S::plateau_decay, 0.01F, 1,
              "Multiplies the rate after each round without a gain"),

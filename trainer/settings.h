@@ -54,6 +54,7 @@ struct Settings {
 
   Optimizer optimizer = Optimizer::kAdagrad;
   float learning_rate = 0.1F;
+  int warmup = 0;
   float decay = 1;
   float plateau_decay = 1;
   Init init = Init::kNormal;

@@ -105,7 +105,9 @@ double TrainingRun::Deadline() const {
 // A rate that has decayed could not learn new facts. So a stage that brings some starts at the full
 // rate, and the last one falls from there to the rate at which the best weights were reached.
 float TrainingRun::Rate() const {
-  const float full = settings_.learning_rate;
+  const float warmth =
+      static_cast<float>(state_.step + 1) / static_cast<float>(settings_.warmup + 1);
+  const float full = settings_.learning_rate * std::min(1.0F, warmth);
   if (state_.stage == Stage::kTrain) {
     return static_cast<float>(full * std::pow(settings_.decay, std::floor(Epochs(state_.step))) *
                               state_.plateau_scale);

@@ -250,7 +250,7 @@ TEST(TrainingRun, KeepsTheBestWeightsAndStopsWhenPatienceRunsOut) {
   EXPECT_TRUE(result.weights == seen[2]);
 }
 
-TEST(TrainingRun, TheRateFallsByEpochOrOnAPlateau) {
+TEST(TrainingRun, TheRateWarmsUpAndFallsByEpochOrOnAPlateau) {
   // How far the weights moved in rounds 2 and 3. Only round 2 fails to gain.
   const auto moves = [](Settings settings) {
     settings.optimizer = Optimizer::kSgd;
@@ -270,6 +270,10 @@ TEST(TrainingRun, TheRateFallsByEpochOrOnAPlateau) {
   const auto [second, third] = moves({});
   EXPECT_TRUE(AllNear(moves({.decay = 0.5F}), std::array{second / 2, third / 4}, second / 20));
   EXPECT_TRUE(AllNear(moves({.plateau_decay = 0.1F}), std::array{second, third / 10}, second / 20));
+  EXPECT_TRUE(AllNear(moves({.warmup = 2}), std::array{second, third}, second / 20));
+  // The middles of the two rounds are 1.5 and 2.5 rounds into the rise.
+  const auto [warming, warmer] = moves({.warmup = 1000});
+  EXPECT_NEAR((warmer / third) / (warming / second), 2.5 / 1.5, 0.1);
 }
 
 TEST(Fit, RunningOutOfTimeStillGivesAModel) {

@@ -11,7 +11,7 @@ from workspace import Workspace
 PUBLISHED = {
     "mrr": {
         "best-fb15k-237": 0.388,
-        "best-wn18rr": 0.491,
+        "best-wn18rr": 0.498,
         "best-codex-s": 0.473,
         "best-codex-m": 0.352,
         "best-fb15k": 0.86,

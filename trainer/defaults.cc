@@ -76,6 +76,11 @@ class Defaults {
     Set("learning-rate", s_.learning_rate,
         std::array{0.03 * s_.batch_size, 0.3, adam_rate}[static_cast<int>(s_.optimizer)]);
     Set("init-scale", s_.init_scale, bilinear && s_.optimizer == Optimizer::kAdagrad ? 1e-3 : 0.05);
+    // Adagrad's first step moves every weight by the whole rate, which throws a matrix far off, and
+    // its sums never forget the gradients that follow. A continued run has few steps to spare.
+    if (bilinear && kind_.Has(kMatrices) && s_.optimizer == Optimizer::kAdagrad &&
+        !graph_.fresh_share)
+      Set("warmup", s_.warmup, std::min<uint64_t>(200, 4 * graph_.triples / s_.batch_size));
     // A small validation set is noisy, and a small graph's rounds are cheap.
     Set("patience", s_.patience, small_ ? 10 : 3);
     if (graph_.fresh_share && !small_)

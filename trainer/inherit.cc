@@ -51,7 +51,8 @@ absl::StatusOr<Choices> InheritedChoices(const ModelFile& old, const Choices& ch
 
   Choices inherited = ChoicesFromJson(old.choices);
   // These were about that run, or came with files of their own.
-  for (const char* key : {"epochs", "max-time", "seed", "entailment-weight"}) inherited.erase(key);
+  for (const char* key : {"epochs", "max-time", "warmup", "seed", "entailment-weight"})
+    inherited.erase(key);
   if (inherited.contains("sampling") && inherited["sampling"] == "kbgan") {
     for (const char* key : {"sampling", "negatives"}) inherited.erase(key);
   }

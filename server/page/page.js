@@ -50,7 +50,10 @@ class Part {
     this.kind = id === "relation" ? "KIND_RELATION" : "KIND_ENTITY";
     this.update = latestOnly();
     this.reset();
-    this.input.addEventListener("input", () => this.complete());
+    this.input.addEventListener("input", () => {
+      this.offer(this.entries);
+      this.complete();
+    });
     this.input.addEventListener("click", () => this.complete());
     this.input.addEventListener("blur", () => this.close());
     this.input.addEventListener("keydown", (event) => this.steer(event));

@@ -71,6 +71,7 @@ TEST(From, KeepsChoicesButNotWhatFollowedFromThem) {
   EXPECT_THAT(continued({{"optimizer", "sgd"}, {"learning-rate", "2"}}, {{"optimizer", "adam"}}),
               HasSubstr(R"("learning-rate":0.003)"));
   EXPECT_THAT(continued({{"negatives", "50"}}, {{"candidates", "1vsall"}}), HasSubstr("1vsall"));
+  EXPECT_THAT(continued({{"model", "rescal"}, {"warmup", "50"}}, {}), HasSubstr(R"("warmup":0,)"));
 }
 
 TEST(From, ANewConstraintHoldsForOldRowsToo) {
@@ -82,7 +83,7 @@ TEST(From, ANewConstraintHoldsForOldRowsToo) {
 }
 
 TEST(From, FreezingChangesNothingOld) {
-  for (const char* name : {"complex", "transh", "tucker", "nam-rmnn"}) {
+  for (const char* name : {"complex", "transh", "tucker", "tucker-linear", "nam-rmnn"}) {
     SCOPED_TRACE(name);
     const ModelFile earlier = EarlierModel({{"model", name}});
     const auto result = FitQuietly(

@@ -19,6 +19,11 @@ TEST(Settings, ChoicesOverrideTheRecipeAndTheGraph) {
   const Settings rotate = *ResolveSettings({{"model", "rotate"}, {"learning-rate", "0.1"}}, kSmall);
   EXPECT_EQ(rotate.optimizer, Optimizer::kAdam);
   EXPECT_THAT(ToJson(rotate), testing::HasSubstr(R"("learning-rate":0.1,)"));
+
+  const Settings rescal = *ResolveSettings({{"model", "rescal"}, {"optimizer", "adagrad"}}, kLarge);
+  EXPECT_EQ(rescal.learning_rate, 0.1F);
+  EXPECT_EQ(rescal.warmup, 200);
+  EXPECT_EQ(ResolveSettings({{"model", "rescal"}}, {50, 2, 96})->warmup, 12);
 }
 
 TEST(Settings, NonsenseIsRefusedWithTheReason) {

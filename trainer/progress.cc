@@ -20,7 +20,8 @@ std::string AsClock(double seconds) {
 
 void Progress::Note(std::string_view line) {
   EraseBar();
-  out_ << line << std::endl;
+  // In one write, or mpirun may put another stream's text before the newline.
+  out_ << fmt::format("{}\n", line) << std::flush;
 }
 
 void Progress::Stepped(const State& state) {

@@ -18,7 +18,7 @@ PLAIN = "--evidence", "false", "--threads", 1
 @contextlib.contextmanager
 def launch(ranks, *args):
     command = map(str, ["mpirun", "-n", ranks, "--bind-to", "none", BIN / "kgtrain", *args])
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(list(command), env=UNDER_MPI, **pipes) as job:
         try:
             yield job
@@ -28,7 +28,7 @@ def launch(ranks, *args):
 
 def fit(ranks, out, *flags, code=0, train=GEOGRAPHY):
     with launch(ranks, "fit", train, "--out", out, *flags) as job:
-        log = job.communicate(timeout=600)[0]
+        log = "".join(job.communicate(timeout=600))
     assert job.returncode == code and "runtime error" not in log, log
     return log
 

@@ -306,5 +306,20 @@ TEST(Progress, ABarOnATerminalAndPlainLinesElsewhere) {
   EXPECT_EQ(file.str(), "epoch 2.0  loss 1.500  valid MRR 0.2500  at 30.0 s\n");
 }
 
+TEST(Progress, WritesALineWhole) {
+  struct Writes : std::stringbuf {
+    int sync() override {
+      if (!str().empty()) seen.push_back(str());
+      str("");
+      return 0;
+    }
+    std::vector<std::string> seen;
+  } writes;
+  std::ostream out(&writes);
+  out << std::unitbuf;  // As std::cerr is.
+  Progress(out, false).Note("wrote m.kge");
+  EXPECT_THAT(writes.seen, testing::ElementsAre("wrote m.kge\n"));
+}
+
 }  // namespace
 }  // namespace kgserve

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "core/kernels/product.h"
 #include "core/models/arrays.h"
+#include "core/models/layers.h"
 #include "core/models/row_model.h"
 
 namespace kgserve {
@@ -121,21 +121,14 @@ class Rescal : public Model {
       : Model({.entity_width = dim, .relation_width = dim * dim, .query_width = dim}) {}
 
   void Encode(Pass& pass, MatrixView queries) const override {
-    for (const Run& run : pass.runs) {
-      Multiply(run.Of(pass.anchors), Reshape(run.relation, queries.cols),
-               run.side == Side::kTail ? Transpose::kNeither : Transpose::kSecond, run.Of(queries));
-    }
+    for (const Run& run : pass.runs)
+      Carry(run, pass.anchors, Reshape(run.relation, queries.cols), queries);
   }
 
   void Backward(Pass& pass, MatrixView d_queries, const Gradients& d) const override {
     for (const Run& run : pass.runs) {
-      const bool tail = run.side == Side::kTail;
-      const ConstMatrixView anchors = run.Of(pass.anchors);
-      const ConstMatrixView d_run = run.Of(d_queries);
-      MultiplyAdd(d_run, Reshape(run.relation, d_run.cols),
-                  tail ? Transpose::kSecond : Transpose::kNeither, run.Of(d.anchors));
-      MultiplyAdd(tail ? anchors : d_run, tail ? d_run : anchors, Transpose::kFirst,
-                  Reshape(run.d_relation, d_run.cols));
+      CarryBackward(run, Reshape(run.relation, d_queries.cols), d_queries, d.anchors);
+      CarryBackwardToMatrix(run, pass.anchors, d_queries, Reshape(run.d_relation, d_queries.cols));
     }
   }
 };

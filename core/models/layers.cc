@@ -118,6 +118,22 @@ void BatchNorm::Backward(const Pass& pass, MatrixView d, Row d_dense) const {
   }
 }
 
+void Carry(const Run& run, ConstMatrixView in, ConstMatrixView matrix, MatrixView out) {
+  Multiply(run.Of(in), matrix, run.side == Side::kTail ? Transpose::kNeither : Transpose::kSecond,
+           run.Of(out));
+}
+
+void CarryBackward(const Run& run, ConstMatrixView matrix, ConstMatrixView d_out, MatrixView d_in) {
+  MultiplyAdd(run.Of(d_out), matrix,
+              run.side == Side::kTail ? Transpose::kSecond : Transpose::kNeither, run.Of(d_in));
+}
+
+void CarryBackwardToMatrix(const Run& run, ConstMatrixView in, ConstMatrixView d_out,
+                           MatrixView d_matrix) {
+  const auto [left, right] = run.side == Side::kTail ? std::pair(in, d_out) : std::pair(d_out, in);
+  MultiplyAdd(run.Of(left), run.Of(right), Transpose::kFirst, d_matrix);
+}
+
 void Concatenate(const Pass& pass, int dim, MatrixView out) {
   for (const Run& run : pass.runs) {
     for (int i = run.first; i < run.end(); ++i) {

@@ -75,6 +75,13 @@ class BatchNorm {
   int statistics_at_;
 };
 
+// A run's rows through a square matrix M, which takes a head h to h M, and a tail t to M t.
+void Carry(const Run& run, ConstMatrixView in, ConstMatrixView matrix, MatrixView out);
+// Add to the gradient of the rows, and to that of the matrix.
+void CarryBackward(const Run& run, ConstMatrixView matrix, ConstMatrixView d_out, MatrixView d_in);
+void CarryBackwardToMatrix(const Run& run, ConstMatrixView in, ConstMatrixView d_out,
+                           MatrixView d_matrix);
+
 // Each row of `out` gets the first `dim` values of its anchor, then its relation.
 void Concatenate(const Pass& pass, int dim, MatrixView out);
 void ConcatenateBackward(const Pass& pass, int dim, ConstMatrixView d_out, MatrixView d_anchors);

@@ -5,6 +5,7 @@
 // form is BN(BN(h) M) · t, and the two batch norms' weights follow W. It has only tail queries, so
 // it needs reciprocal relations.
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 
@@ -35,11 +36,7 @@ class Core {
     Multiply(relations, SlicesIn(pass.dense), Transpose::kNeither, mixed);
     dropout_.Apply(pass, mixed);
 
-    for (int i = 0; i < runs; ++i) {
-      const Run& run = pass.runs[i];
-      Multiply(run.Of(in), Reshape(mixed[i], dim_),
-               run.side == Side::kTail ? Transpose::kNeither : Transpose::kSecond, run.Of(out));
-    }
+    for (int i = 0; i < runs; ++i) Carry(pass.runs[i], in, Reshape(mixed[i], dim_), out);
   }
 
   // Adds to `d_dense`, `d_in` and the gradients of the runs.
@@ -48,12 +45,10 @@ class Core {
     // Each matrix is replaced by its gradient as soon as it has been used.
     const MatrixView mixed = pass.tape[kMixed].view();
     for (int i = 0; i < mixed.rows; ++i) {
-      const Run& run = pass.runs[i];
-      const bool tail = run.side == Side::kTail;
       const MatrixView matrix = Reshape(mixed[i], dim_);
-      MultiplyAdd(run.Of(d_out), matrix, tail ? Transpose::kSecond : Transpose::kNeither,
-                  run.Of(d_in));
-      Multiply(run.Of(tail ? in : d_out), run.Of(tail ? d_out : in), Transpose::kFirst, matrix);
+      CarryBackward(pass.runs[i], matrix, d_out, d_in);
+      std::ranges::fill(mixed[i], 0);
+      CarryBackwardToMatrix(pass.runs[i], in, d_out, matrix);
     }
     dropout_.Apply(pass, mixed);
 

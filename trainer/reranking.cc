@@ -66,6 +66,56 @@ std::vector<Question> QuestionsFor(const CalibrationData& data, size_t most) {
   return questions;
 }
 
+// The pools of validation questions. Question i is in fold i % kFolds.
+class Folds {
+ public:
+  static constexpr size_t kNone = kFolds;
+
+  Folds(const Scorer& scorer, const RuleBook& book, std::span<const Question> questions,
+        const CalibrationData& data, ThreadPool& threads)
+      : questions_(questions), pools_(questions.size()), held_(data.held.begin(), data.held.end()) {
+    std::ranges::sort(held_);
+    for (size_t i = 0; i < questions.size(); ++i) fold_of_[KeyOf(questions[i])] = i % kFolds;
+    ForEachPool(scorer, book, questions, threads, [&](size_t i, Pool& pool) {
+      for (int place = 0; place < std::ssize(pool.matches); ++place) {
+        if (data.truth.Contains(Completed(questions[i], pool.matches[place].entity)))
+          pools_[i].answers.push_back({place});
+      }
+      if (i % kFolds < judged() || !pools_[i].answers.empty()) pools_[i].pool = std::move(pool);
+    });
+  }
+
+  // The first so many folds each take a turn at being judged.
+  size_t judged() const { return questions_.size() <= kFewQuestions ? kFolds : 1; }
+  std::span<LabelledPool> pools() { return pools_; }
+
+  // Marks the answers that count while `fold` is judged, and returns the pools to learn from.
+  //
+  // A fact that is judged from one side must not be learned from the other. Nor may one that an
+  // earlier embedding was trained on, which is true but not held out.
+  std::vector<const LabelledPool*> AllBut(size_t fold) {
+    std::vector<const LabelledPool*> chosen;
+    for (size_t i = 0; i < pools_.size(); ++i) {
+      const bool kept_aside = i % kFolds == fold;
+      for (auto& [place, teaches] : pools_[i].answers) {
+        const Triple fact = Completed(questions_[i], pools_[i].pool.matches[place].entity);
+        const auto twin = fold_of_.find(KeyOf(QuestionOf(fact, Opposite(questions_[i].side))));
+        teaches = std::ranges::binary_search(held_, fact) &&
+                  (kept_aside || twin == fold_of_.end() || twin->second != fold);
+      }
+      if (!kept_aside && std::ranges::any_of(pools_[i].answers, &LabelledPool::Answer::teaches))
+        chosen.push_back(&pools_[i]);
+    }
+    return chosen;
+  }
+
+ private:
+  std::span<const Question> questions_;
+  std::vector<LabelledPool> pools_;
+  std::vector<Triple> held_;  // Sorted.
+  absl::flat_hash_map<std::pair<int, int>, size_t> fold_of_;
+};
+
 // Judges rankers on pools that they have not seen, and calibrates them there.
 class Jury {
  public:
@@ -144,51 +194,21 @@ FittedEvidence FitEvidence(const Scorer& scorer, const CalibrationData& data, Th
                                                         kFewestSearched, kMostSearched)));
   if (questions.size() < kLeastQuestions) return fitted;
 
-  const size_t turns = questions.size() <= kFewQuestions ? kFolds : 1;
-  std::vector<LabelledPool> pools(questions.size());
-  ForEachPool(scorer, RuleBook(fitted.evidence.rules, data.train), questions, threads,
-              [&](size_t i, Pool& pool) {
-                for (int place = 0; place < std::ssize(pool.matches); ++place) {
-                  if (data.truth.Contains(Completed(questions[i], pool.matches[place].entity)))
-                    pools[i].answers.push_back({place});
-                }
-                if (i % kFolds < turns || !pools[i].answers.empty())
-                  pools[i].pool = std::move(pool);
-              });
-  // A fact that is judged from one side must not be learned from the other. Nor may one that an
-  // earlier embedding was trained on, which is true but not held out.
-  std::vector<Triple> held(data.held.begin(), data.held.end());
-  std::ranges::sort(held);
-  absl::flat_hash_map<std::pair<int, int>, size_t> folds;
-  for (size_t i = 0; i < questions.size(); ++i) folds[KeyOf(questions[i])] = i % kFolds;
-  const auto all_but = [&](size_t fold) {
-    std::vector<const LabelledPool*> chosen;
-    for (size_t i = 0; i < pools.size(); ++i) {
-      const bool judged = i % kFolds == fold;
-      for (auto& [place, teaches] : pools[i].answers) {
-        const Triple fact = Completed(questions[i], pools[i].pool.matches[place].entity);
-        const auto twin = folds.find(KeyOf(QuestionOf(fact, Opposite(questions[i].side))));
-        teaches = std::ranges::binary_search(held, fact) &&
-                  (judged || twin == folds.end() || twin->second != fold);
-      }
-      if (!judged && std::ranges::any_of(pools[i].answers, &LabelledPool::Answer::teaches))
-        chosen.push_back(&pools[i]);
-    }
-    return chosen;
-  };
-  if (all_but(kFolds).size() < kLeastQuestions) return fitted;
+  Folds folds(scorer, RuleBook(fitted.evidence.rules, data.train), questions, data, threads);
+  if (folds.AllBut(Folds::kNone).size() < kLeastQuestions) return fitted;
 
-  Matrix scaling = StandardizeAll(pools);
+  Matrix scaling = StandardizeAll(folds.pools());
   const int ways = 2 * data.train.relations();
   Jury jury(data);
-  for (size_t fold = 0; fold < turns; ++fold) {
-    std::vector<const LabelledPool*> lessons = all_but(fold);
+  for (size_t fold = 0; fold < folds.judged(); ++fold) {
+    std::vector<const LabelledPool*> lessons = folds.AllBut(fold);
     if (lessons.empty()) return fitted;
     const RankerWeights ranker = FitRanker(std::move(lessons), ways, threads);
-    for (size_t i = fold; i < pools.size(); i += kFolds) jury.Hear(ranker, questions[i], pools[i]);
+    for (size_t i = fold; i < questions.size(); i += kFolds)
+      jury.Hear(ranker, questions[i], folds.pools()[i]);
   }
   if (!jury.Decide(fitted)) return fitted;
-  fitted.evidence.ranker = FitRanker(all_but(kFolds), ways, threads);
+  fitted.evidence.ranker = FitRanker(folds.AllBut(Folds::kNone), ways, threads);
   fitted.evidence.ranker->scaling = std::move(scaling);
   return fitted;
 }

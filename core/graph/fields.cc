@@ -3,12 +3,31 @@
 #include <csv.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/strings/str_replace.h"
 #include "core/base/status.h"
 #include "core/graph/line_reader.h"
 
 namespace kgserve {
+namespace {
+
+// Whether the text begins with a run of "#" that stands as a word by itself.
+bool HasCommentMark(std::string_view text) {
+  return text.starts_with('#') &&
+         text.find_first_not_of('#') >= std::min(text.find(' '), text.size());
+}
+
+// Where a field that opens with a quote at `begin` would end, if the quotes are around all of it.
+std::optional<size_t> EndOfQuotedWords(std::string_view line, size_t begin) {
+  for (size_t at = begin + 1; (at = line.find('"', at)) != line.npos; at += 2) {
+    if (at + 1 == line.size() || line[at + 1] == ' ') return at + 1;
+    if (line[at + 1] != '"') break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 std::string_view Trim(std::string_view text) {
   constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
@@ -38,8 +57,15 @@ absl::StatusOr<bool> FieldSplitter::Split(std::string_view line) {
   fields_.clear();
   marked_ = Trim(line).starts_with('#');
   if (!copies_.empty()) copies_.clear();
+  // A comment may have stray quotes, and is then one field.
+  if (delimiter_ != '\t' && HasCommentMark(line) && line.find('"') != line.npos) {
+    fields_.push_back(line);
+    return true;
+  }
   for (size_t begin = 0; begin <= line.size();) {
-    const size_t end = std::min(line.find(delimiter_, begin), line.size());
+    size_t end = std::min(line.find(delimiter_, begin), line.size());
+    if (delimiter_ == ' ' && line.substr(begin).starts_with('"'))
+      end = EndOfQuotedWords(line, begin).value_or(end);
     std::string_view field = Trim(line.substr(begin, end - begin));
     if (field.starts_with('"')) {
       if (csv_ != nullptr) {
@@ -104,11 +130,6 @@ bool FieldSplitter::IsComment() const {
     return field.empty() ||
            (field.size() > 2 && field.find_first_not_of("-=:") == std::string_view::npos);
   });
-}
-
-bool HasCommentMark(std::string_view text) {
-  return text.starts_with('#') &&
-         text.find_first_not_of('#') >= std::min(text.find(' '), text.size());
 }
 
 std::string AsTabField(std::string_view label) {

@@ -55,9 +55,6 @@ class FieldSplitter {
   size_t open_bytes_ = 0;
 };
 
-// Whether the text begins with a run of "#" that stands as a word by itself.
-bool HasCommentMark(std::string_view text);
-
 // A field for a file of tabs, which reads back as `label`.
 std::string AsTabField(std::string_view label);
 

@@ -34,8 +34,9 @@ const Format* RdfFormat(std::string_view path, std::span<const Line> lines) {
     const auto declares = [&](std::string_view word) {
       return line.starts_with(word) && line.find(" <") != line.npos;
     };
-    const bool statement = (line.starts_with('<') || line.starts_with("_:")) &&
-                           (line.ends_with('.') || line.ends_with(" ;"));
+    const bool statement =
+        (line.starts_with('<') || line.starts_with("_:")) &&
+        (line.ends_with('.') || line.ends_with(" ;") || line.find(" . #") != line.npos);
     const bool rdf = statement || declares("@prefix") || declares("@base") || declares("prefix ") ||
                      declares("base <");
     return rdf ? FormatNamed("turtle") : nullptr;
@@ -48,11 +49,6 @@ const Format* DeclaredFormat(std::string_view line) {
   if (line.size() != 5 || !line.starts_with("sep=")) return nullptr;
   const auto* found = std::ranges::find(kFormats, line.back(), &Format::delimiter);
   return found == kFormats.end() ? nullptr : found;
-}
-
-// A line that holds a remark may have stray quotes, so it is not split.
-bool IsRemark(std::string_view line, const Format& format) {
-  return format.delimiter != '\t' && HasCommentMark(line) && line.find('"') != line.npos;
 }
 
 struct Trial {
@@ -69,7 +65,6 @@ Trial Try(const Format& format, std::span<const Line> lines, size_t width) {
   int64_t first = 0;
   for (const auto& [number, text] : lines) {
     if (!splitter.open()) first = number;
-    if (!splitter.open() && IsRemark(text, format)) continue;
     if (!splitter.Split(text).value_or(false) || splitter.filled().empty()) continue;
     const std::span<const std::string_view> filled = splitter.filled();
     trial.sample.records.push_back(
@@ -132,7 +127,6 @@ absl::Status ForEachRecord(LineReader& lines, const Format& format,
   for (std::string_view line; lines.Next(line);) {
     if (!splitter.open()) {
       if (first == 0 && DeclaredFormat(line) != nullptr) continue;
-      if (IsRemark(line, format)) continue;
       first = lines.number();
     }
     const absl::StatusOr<bool> whole = splitter.Split(line);

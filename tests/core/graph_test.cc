@@ -71,6 +71,7 @@ TEST(TripleReader, FilesAsPeopleSaveThemReadAlike) {
            ",subject,predicate,object\n,São Paulo,in,Brazil\n,Lima,in,Peru\n",
            "# a \"b, c, d\n\"São Paulo\" , in,\"Brazil\"\n# e, f, g\nLima,in,Peru\n",
            "São Paulo|in|Brazil\nLima|in|Peru\n",
+           "\"head\" \"relation\" \"tail\"\n\"São Paulo\" in \"Brazil\"\nLima  \"in\" Peru\n",
            "\xff\xfe" + Utf16(u"São Paulo\tin\tBrazil\r\nLima\tin\tPeru\r\n"),
            "source\ttarget\trelation\nSão Paulo\tBrazil\tin\nLima\tPeru\tin\n",
        }) {
@@ -81,6 +82,10 @@ TEST(TripleReader, FilesAsPeopleSaveThemReadAlike) {
 TEST(TripleReader, LabelsAreOpaque) {
   EXPECT_THAT(Facts("007\tNA\t7\nnan\t1e5\t#tag\n#tag\t\"a\"@en\t\"5\"\" disk\"\n"),
               ElementsAre("007|NA|7", "nan|1e5|#tag", "#tag|\"a\"@en|5\" disk"));
+}
+
+TEST(TripleReader, EveryCommentIsCounted) {
+  EXPECT_EQ(Read("# a\na,r,b\n# \"Weird\" Al,r,b\nb,r,a\n")->sources[0].comments, 2);
 }
 
 TEST(TripleReader, LinesMayStraddleReads) {

@@ -141,8 +141,8 @@ class Daemon {
 
   void Drain() {
     spdlog::info("stopping");
-    service_.Drain(Clock::time_point::max());
     grpc_->FailHealthChecks();
+    service_.Drain(Clock::time_point::max());
     // Balancers take a while to notice. A second signal cuts the wait short.
     for (const Stopwatch clock; clock.Seconds() < options_.drain_delay;) {
       if (signals_.Await(std::max(0.0, options_.drain_delay - clock.Seconds())) ==

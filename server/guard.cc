@@ -91,8 +91,8 @@ absl::Status Guard::RefreshKeys() {
   };
   if (old != nullptr && text(*old) == text(keys)) return absl::OkStatus();
   KG_RETURN_IF_ERROR(MakeContext(files_, keys));
-  if (old != nullptr) spdlog::info("new connections get the new certificates");
   keys_.Set(std::make_shared<TlsKeys>(std::move(keys)));
+  if (old != nullptr) spdlog::info("new connections get the new certificates");
   return absl::OkStatus();
 }
 

@@ -93,8 +93,9 @@ absl::Status Router::Refresh(Cause /*cause*/) {
 }
 
 absl::Status Router::FollowShards() {
-  KG_ASSIGN_OR_RETURN(const Listings listings, anyone_.ListParts());
+  // A slow reply then makes a version seem older, which the next listing mends, and never newer.
   listed_at_ = clock_.Seconds();
+  KG_ASSIGN_OR_RETURN(const Listings listings, anyone_.ListParts());
   KG_ASSIGN_OR_RETURN(const auto addresses, InOrder(access_.options().addresses, listings));
   const std::set<std::string> names = CurrentNames(listings);
   for (const std::string& name : names) {

@@ -116,6 +116,10 @@ class Daemon:
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
         )
 
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+
     def kill(self):
         self.process.kill()
         self.process.wait()

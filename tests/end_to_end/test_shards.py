@@ -245,7 +245,7 @@ def test_replicas_cover_for_one_that_is_killed_stopped_or_hung(start, model):
         keep_on()
         first[1].process.terminate()
         first[1].process.wait()
-        second[0].process.send_signal(signal.SIGSTOP)
+        second[0].freeze()
         try:
             keep_on()
         finally:
@@ -265,7 +265,7 @@ def test_a_shard_that_hangs_or_is_missing_fails_calls_until_it_is_back(start, mo
                 return error.code
         return grpc.StatusCode.OK
 
-    shards[1].process.send_signal(signal.SIGSTOP)
+    shards[1].freeze()
     try:
         assert code_of(0.3) == grpc.StatusCode.DEADLINE_EXCEEDED
         assert code_of(60) == grpc.StatusCode.UNAVAILABLE

@@ -49,9 +49,12 @@ def render(*values):
     return {(found["kind"], found["metadata"]["name"]): found for found in objects if found}
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        return holder.getsockname()[1]
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        holders = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [holder.getsockname()[1] for holder in holders]
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +64,7 @@ def cluster(tmp_path_factory):
     certify(folder, "ca")
     certify(folder, "server", "ca")
     (folder / "tokens.csv").write_text("admin,admin,1,system:masters\n")
-    store, peers, port = (free_port() for _ in range(3))
+    store, peers, port = free_ports(3)
     commands = [
         f"etcd --listen-client-urls=http://127.0.0.1:{store} --listen-peer-urls=http://127.0.0.1:{peers}"
         f" --advertise-client-urls=http://127.0.0.1:{store}",

@@ -34,6 +34,12 @@ Place PlaceOf(const Options& options, int64_t first = 1) {
   return {options.style, options.file.empty(), first};
 }
 
+// A bad row of a file is reported in its place, and does not end the command.
+absl::Status UnlessOfOneRow(const absl::Status& status, const Options& options) {
+  const bool bad_row = absl::IsNotFound(status) || absl::IsInvalidArgument(status);
+  return bad_row && !options.file.empty() ? absl::OkStatus() : status;
+}
+
 template <typename Message>
 void SetLabels(const Cells& labels, Message& message) {
   message.set_head(labels[0].data(), labels[0].size());
@@ -44,7 +50,10 @@ void SetLabels(const Cells& labels, Message& message) {
 absl::StatusOr<v1::PredictRequest> QueryOf(const Options& options) {
   v1::PredictRequest query = options.query;
   if (!options.facts_file.empty()) {
-    KG_RETURN_IF_ERROR(ForEachRow(options.facts_file, options.read, [&](const TripleRow& row) {
+    // Beside a --file, the flags that give a layout are about that one.
+    const ReadOptions read =
+        options.file.empty() ? options.read : ReadOptions{.encoding = options.read.encoding};
+    KG_RETURN_IF_ERROR(ForEachRow(options.facts_file, read, [&](const TripleRow& row) {
                          SetLabels(row.labels, *query.add_facts());
                          return absl::OkStatus();
                        }).status());
@@ -151,8 +160,7 @@ absl::Status RunExplain(const Client& client, const Options& options) {
   KG_RETURN_IF_ERROR(ForEachTriple(options, [&](const Cells& labels) {
     SetLabels(labels, *request.mutable_triple());
     const absl::StatusOr<v1::ExplainResponse> response = client.Explain(request);
-    if (options.file.empty() || !absl::IsNotFound(response.status()))
-      KG_RETURN_IF_ERROR(response.status());
+    KG_RETURN_IF_ERROR(UnlessOfOneRow(response.status(), options));
     return printer.Print(Render(request, response, PlaceOf(options)));
   }));
   return printer.Finish();
@@ -191,8 +199,7 @@ absl::Status RunSimilar(const Client& client, const Options& options) {
   KG_RETURN_IF_ERROR(ForEachLabel(options, [&](const std::string& entity) {
     request.set_entity(entity);
     const absl::StatusOr<v1::SimilarResponse> response = client.Similar(request);
-    if (options.file.empty() || !absl::IsNotFound(response.status()))
-      KG_RETURN_IF_ERROR(response.status());
+    KG_RETURN_IF_ERROR(UnlessOfOneRow(response.status(), options));
     return printer.Print(Render(request, response, PlaceOf(options)));
   }));
   return printer.Finish();

@@ -43,6 +43,10 @@ class FactIndex {
   // The entities that share a fact with this one, in increasing order.
   std::vector<int> Neighbours(int entity) const;
   bool HasSelfLoops(int relation) const { return self_loops_[relation]; }
+  // False for a self-loop of a relation that has none.
+  bool Admits(const Triple& triple) const {
+    return triple.head != triple.tail || HasSelfLoops(triple.relation);
+  }
 
   // All the facts that have an anchor at the other end, in order of relation and then answer.
   struct Edges {

@@ -35,10 +35,9 @@ int Discovery::Step(size_t most) {
     exact_ &= rankings[i].exact;
     if (rankings[i].matches.empty()) continue;
     const Field field(rankings[i].matches, tasks[i].filter.excluded.size(), asked[i].affinity);
-    float logit = INFINITY;
+    Descent descent(field, predictor_.file().calibration.discovery, relation);
     for (const auto [tail, score] : rankings[i].matches) {
-      logit = std::min(
-          logit, Logit(predictor_.file().calibration.discovery, relation, field.FeaturesOf(score)));
+      const float logit = descent.To(score);
       const Fact fact = {{asked[i].entity, relation, tail}, score, logit};
       if (!(logit >= floor_) || Confidence(fact).value_or(1) < options_.min_confidence) break;
       if (!options_.exclude_linked || known.Links(fact.triple.head, tail).empty())

@@ -98,4 +98,17 @@ float Logit(const Matrix& weights, int relation, const AnswerFeatures& features)
   return LogitOr(kAnswerStandIn, weights, relation, features);
 }
 
+float Descent::To(float score) {
+  const auto pass = [&](float at) {
+    least_ = std::min(least_, Logit(weights_, relation_, field_.FeaturesOf(at)));
+  };
+  // Between two of the field's scores the logit is linear, so its least is at an end.
+  for (; !ahead_.empty() && ahead_[0].score > score; ahead_ = ahead_.subspan(1)) {
+    pass(ahead_[0].score);
+    pass(std::nextafter(ahead_[0].score, score));
+  }
+  pass(score);
+  return least_;
+}
+
 }  // namespace kgserve

@@ -7,6 +7,7 @@
 #define KGSERVE_CORE_PREDICT_FEATURES_H_
 
 #include <array>
+#include <cmath>
 #include <optional>
 #include <span>
 #include <vector>
@@ -35,6 +36,7 @@ class Field {
   // `best` is not empty, and must outlive the field. `affinity` is Roles', for discovery.
   Field(std::span<const Match> best, size_t known_answers, float affinity = 1);
 
+  std::span<const Match> best() const { return best_; }
   AnswerFeatures FeaturesOf(float score) const;
 
  private:
@@ -50,6 +52,24 @@ float Sigmoid(float logit);
 // ranks sensibly across queries but is no chance.
 float Logit(const Matrix& weights, int relation, const TripleFeatures& features);
 float Logit(const Matrix& weights, int relation, const AnswerFeatures& features);
+
+// The logits of a list's answers. A fitted logit may rise here and there as the score falls, so
+// each is the least that any score as high would get, whether or not the list has such an answer.
+class Descent {
+ public:
+  Descent(const Field& field, const Matrix& weights, int relation)
+      : field_(field), weights_(weights), relation_(relation), ahead_(field.best()) {}
+
+  // Scores must not rise from one call to the next.
+  float To(float score);
+
+ private:
+  const Field& field_;
+  const Matrix& weights_;
+  int relation_;
+  std::span<const Match> ahead_;
+  float least_ = INFINITY;
+};
 
 // Nothing if the calibration is absent.
 inline std::optional<float> Chance(const Matrix& weights, float logit) {

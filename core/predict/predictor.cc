@@ -86,7 +86,10 @@ std::vector<absl::StatusOr<Predictor::Verdict>> Predictor::Score(
   for (size_t i = 0; auto& result : results) {
     if (!result.ok()) continue;
     result->score = TailScore(features[i]);
-    result->plausibility = Chance(weights, Logit(weights, resolved[i].relation, features[i]));
+    // Many models score any entity highly beside itself, and no validation fact says otherwise.
+    result->plausibility = Chance(weights, known_.Admits(resolved[i])
+                                               ? Logit(weights, resolved[i].relation, features[i])
+                                               : -INFINITY);
     ++i;
   }
   return results;

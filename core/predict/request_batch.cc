@@ -193,8 +193,7 @@ absl::Status RequestBatch::AnswerRelation(const Request& request, Answers& answe
   for (const int relation : relations) {
     const Triple triple = {pattern.head, relation, pattern.tail};
     const auto seen = [&](Side side) { return !known_.Answers(QuestionOf(triple, side)).empty(); };
-    if ((request.include_known || !known_.Contains(triple)) &&
-        (triple.head != triple.tail || known_.HasSelfLoops(relation)) &&
+    if ((request.include_known || !known_.Contains(triple)) && known_.Admits(triple) &&
         (!request.seen_only || std::ranges::all_of(kSides, seen)))
       triples.push_back(triple);
   }
@@ -269,12 +268,10 @@ void RequestBatch::Finish(const Job& job, std::span<const Ranking> rankings) con
   const Matrix& weights = WeightsFor(job, question.side);
   if (!request.confidence || weights.rows() == 0 || best.empty()) return;
   const Field field(best, known_.Answers(question).size());
-  float logit = INFINITY;
+  Descent descent(field, weights, question.relation);
   for (size_t i = 0; i < matches.size(); ++i) {
     const std::optional<float> merit = answers.reranked ? listing.merits[i] : matches[i].score;
-    if (answers.best[i].known || !merit) continue;
-    logit = std::min(logit, Logit(weights, question.relation, field.FeaturesOf(*merit)));
-    answers.best[i].confidence = Sigmoid(logit);
+    if (!answers.best[i].known && merit) answers.best[i].confidence = Sigmoid(descent.To(*merit));
   }
 }
 

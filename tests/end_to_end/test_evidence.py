@@ -30,6 +30,15 @@ def test_every_fact_shown_is_in_the_graph(client):
     assert {step[:3] for reason in reasons for step in reason.steps} <= FACTS
 
 
+@pytest.mark.parametrize("rerank", [False, True])
+def test_confidence_is_the_same_on_any_list(client, rerank):
+    for head, relation, _ in sorted(FACTS)[::20]:
+        answers = client.predict(head, relation, k=15, rerank=rerank)
+        for one in answers[1::3]:
+            (alone,) = client.predict(head, relation, candidates=[one.tail], rerank=rerank)
+            assert alone.confidence == pytest.approx(one.confidence, abs=1e-5)
+
+
 def test_kgctl_explains_in_each_form(address):
     def kgctl(*args, **expected):
         return run("kgctl", *args, "--server", address, **expected).stdout
@@ -45,8 +54,9 @@ def test_kgctl_explains_in_each_form(address):
     assert row["head"] in row["reasons"]
 
     triples = "Uruguay\tlanguage\tSpanish\nUruguay\tlanguage\tKlingon\n"
+    triples = "Laos\t\tChile\n" + triples
     lines = kgctl("explain", "--file", "-", "--json", stdin=triples, fails=True).splitlines()
-    assert [set(json.loads(line)) >= {"reasons"} for line in lines] == [True, False]
+    assert [set(json.loads(line)) >= {"reasons"} for line in lines] == [False, True, False]
 
 
 def test_an_unseen_entity(address, client, tmp_path):
@@ -61,6 +71,9 @@ def test_an_unseen_entity(address, client, tmp_path):
     flags = "--facts", tmp_path / "facts.csv", "--server", address, "--include-known", "-k", 1000
     answers = run_json("kgctl", "predict", "?", "borders", "Utopia", *flags)["predictions"]
     assert [answer["label"] for answer in answers if answer["known"]] == ["Chile"]
+    table = "who,what,whom\n?,borders,Utopia\n"
+    from_file = "kgctl", "predict", "--file", "-", "--header", "--json", *flags
+    assert json.loads(run(*from_file, stdin=table).stdout)["predictions"] == answers
 
 
 def test_limits(client):

@@ -43,10 +43,17 @@ def test_a_dataframe_is_read_by_its_names_and_its_gaps(client):
     queries = [("Peru", "language", None), (None, "language", "Spanish")]
     frame = pd.DataFrame(queries, columns=["Head", "relation", "tail"]).assign(note=1).iloc[:, ::-1]
     assert list(client.predict_many(frame)) == [client.predict(*query) for query in queries]
+    frame = pd.DataFrame([("Lima", "capital", "Peru")], columns=["object", "predicate", "subject"])
+    assert next(client.score_many(frame)).known
     with pytest.raises(ValueError, match="want the columns"):
         list(client.score_many(pd.DataFrame(FACTS, columns=["tail", "verb", "other"])))
     with pytest.raises(TypeError, match="dtype=str"):
         list(client.score_many([(7, "borders", "Peru")]))
+
+
+def test_what_predict_never_lists_is_not_plausible(client):
+    (verdict,) = client.score_many([("Peru", "borders", "Peru")])
+    assert (verdict.plausibility, verdict.plausible) == (0, False)
 
 
 def test_errors_are_raised_or_kept_in_place(client):

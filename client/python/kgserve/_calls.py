@@ -99,13 +99,24 @@ def _some(what: str, labels: Iterable[str]) -> list[str]:
     raise ValueError(f"{what} is empty, which the server would take to mean all")
 
 
+_ROLE_OF = {
+    "subject": "head",
+    "source": "head",
+    "predicate": "relation",
+    "object": "tail",
+    "target": "tail",
+}
+
+
 def _rows(items: Iterable[T]) -> Iterable[T]:
-    """A DataFrame's columns are taken by name if they are head, relation and tail."""
+    """A DataFrame's columns are taken by name if they are named for the three roles."""
     if not hasattr(items, "itertuples"):
         return items
     frame: Any = items
     roles = ["head", "relation", "tail"]
     names = [str(name).lower() for name in frame.columns]
+    if not set(roles) <= set(names):
+        names = [_ROLE_OF.get(name, name) for name in names]
     if set(roles) <= set(names):
         frame = frame.iloc[:, [names.index(role) for role in roles]]
     elif len(names) != len(roles) or any(

@@ -42,6 +42,8 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 # No -march flag, here or anywhere: SIMD is chosen at run time.
 add_compile_options(-Wall -Wextra -fno-math-errno)
 add_compile_definitions(KGSERVE_VERSION="${PROJECT_VERSION}")
+# Eigen would start an OpenMP thread for each of the machine's CPUs, whatever --threads says.
+add_compile_definitions(EIGEN_DONT_PARALLELIZE)
 include_directories(${PROJECT_SOURCE_DIR})
 if(KGSERVE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)

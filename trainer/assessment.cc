@@ -127,12 +127,22 @@ absl::StatusOr<Sitting> Sitting::Prepare(const Exam& exam, ModelFile file, Threa
       std::vector<Triple> negatives,
       exam.negatives ? ReadTriplesOf(labels, *exam.negatives, exam.read) : std::vector<Triple>());
   KG_ASSIGN_OR_RETURN(std::vector<int> candidates, ReadCandidates(exam, labels));
-  FactIndex train(labels.entities.size(), labels.relations.size(), {file.train}, pool);
-  FactIndex truth(labels.entities.size(), labels.relations.size(),
-                  {file.train, file.valid, triples, more}, pool);
-  return Sitting{std::move(triples),    std::move(negatives),
-                 std::move(candidates), std::move(train),
-                 std::move(truth),      std::make_unique<Predictor>(std::move(file), pool)};
+  const auto index = [&](std::initializer_list<std::span<const Triple>> parts) {
+    return FactIndex(labels.entities.size(), labels.relations.size(), parts, pool);
+  };
+  FactIndex train = index({file.train});
+  FactIndex valid = index({file.valid});
+  FactIndex truth = index({file.train, file.valid, triples, more});
+  // A validation fact that is being judged must be as new to the predictor as a test fact is.
+  const FactIndex judged = index({triples});
+  std::erase_if(file.valid, [&](const Triple& t) { return !t.HasUnknown() && judged.Contains(t); });
+  return Sitting{std::move(triples),
+                 std::move(negatives),
+                 std::move(candidates),
+                 std::move(train),
+                 std::move(valid),
+                 std::move(truth),
+                 std::make_unique<Predictor>(std::move(file), pool)};
 }
 
 Assessment Assess(const Exam& exam, const Sitting& sitting, bool details, ThreadPool& pool) {
@@ -165,6 +175,14 @@ Assessment Assess(const Exam& exam, const Sitting& sitting, bool details, Thread
     AddRanking(Evaluate(ranks = cost.ranks, triples), report);
     AddIndexCost(cost, exam.k, exact.overall.mrr, report);
   }
+  if (const int64_t seen = std::ranges::count_if(triples,
+                                                 [&](const Triple& triple) {
+                                                   return !triple.HasUnknown() &&
+                                                          sitting.train.Contains(triple);
+                                                 });
+      seen > 0)
+    report.text += fmt::format("\nTriples that the model was trained on, which flatter it: {}\n",
+                               WithCommas(seen));
   if (exam.negatives) AddClassification(Classify(predictor, triples, sitting.negatives), report);
   if (exam.candidates) AddCandidates(sitting, report);
   if (const auto forecasts = exam.confidence
@@ -174,7 +192,7 @@ Assessment Assess(const Exam& exam, const Sitting& sitting, bool details, Thread
   if (details && sitting.train.size() > 0)
     report.json.update(BreakDown(triples, ranks,
                                  BaselineRanks(sitting.train, triples, sitting.truth),
-                                 sitting.train, predictor));
+                                 sitting.train, sitting.valid, predictor.file().labels));
   return report;
 }
 

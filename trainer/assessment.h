@@ -37,6 +37,7 @@ struct Sitting {
   std::vector<Triple> negatives;
   std::vector<int> candidates;
   FactIndex train;
+  FactIndex valid;
   FactIndex truth;  // Every true fact.
   std::unique_ptr<const Predictor> predictor;
 };

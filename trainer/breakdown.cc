@@ -30,9 +30,10 @@ std::vector<std::string> CategoriesOf(const FactIndex& train) {
   return categories;
 }
 
-std::string MirrorOf(const Triple& triple, const FactIndex& train, const FactIndex& known) {
+std::string MirrorOf(const Triple& triple, const FactIndex& train, const FactIndex& valid) {
   if (triple.HasUnknown()) return "unknown";
-  if (known.Contains(triple)) return train.Contains(triple) ? "trained_on" : "validated_on";
+  if (train.Contains(triple)) return "trained_on";
+  if (valid.Contains(triple)) return "validated_on";
   return std::ranges::any_of(train.Links(triple.head, triple.tail), &Link::reversed) ? "mirrored"
                                                                                      : "new";
 }
@@ -49,8 +50,7 @@ Json ToJson(const Metrics& metrics, int64_t triples) {
 }
 
 Json BreakDown(std::span<const Triple> triples, const Ranks& ranks, const Ranks& baseline,
-               const FactIndex& train, const Predictor& predictor) {
-  const Labels& labels = predictor.file().labels;
+               const FactIndex& train, const FactIndex& valid, const Labels& labels) {
   const auto describe = [&](std::span<const size_t> members) {
     const auto summary = [&](const Ranks& all, std::span<const Side> sides) {
       std::vector<double> chosen;
@@ -71,7 +71,7 @@ Json BreakDown(std::span<const Triple> triples, const Ranks& ranks, const Ranks&
   std::map<std::string, std::vector<size_t>> by_category;
   std::map<std::string, std::vector<size_t>> by_mirror;
   for (size_t i = 0; i < triples.size(); ++i) {
-    by_mirror[MirrorOf(triples[i], train, predictor.known())].push_back(i);
+    by_mirror[MirrorOf(triples[i], train, valid)].push_back(i);
     if (triples[i].relation == kUnknown) continue;
     by_relation[triples[i].relation].push_back(i);
     by_category[categories[triples[i].relation]].push_back(i);

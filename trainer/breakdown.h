@@ -3,7 +3,8 @@
 
 #include <span>
 
-#include "core/predict/predictor.h"
+#include "core/graph/fact_index.h"
+#include "core/graph/vocabulary.h"
 #include "trainer/evaluate.h"
 #include "trainer/json.h"
 
@@ -14,7 +15,7 @@ Json ToJson(const Metrics& metrics, int64_t triples);
 // The ranks of `triples` by relation, by category, and by whether training saw a mirror image, each
 // beside the baseline's. docs/training.md describes the fields.
 Json BreakDown(std::span<const Triple> triples, const Ranks& ranks, const Ranks& baseline,
-               const FactIndex& train, const Predictor& predictor);
+               const FactIndex& train, const FactIndex& valid, const Labels& labels);
 
 }  // namespace kgserve
 

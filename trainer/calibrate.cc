@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "core/base/reservoir.h"
+#include "core/base/status.h"
 #include "core/graph/roles.h"
 #include "core/predict/features.h"
 #include "trainer/logistic.h"
@@ -37,7 +38,6 @@ class Calibrator {
 
   // True and false triples count the same in all, however many there are of each.
   Matrix Plausibility(std::vector<Triple> negatives) {
-    std::erase_if(negatives, [&](const Triple& t) { return t.HasUnknown() || truth_.Contains(t); });
     if (negatives.empty()) negatives = Corruptions();
     LogisticFit fit(train_.relations(), kPlausibilityShrinkage);
     AddTriples(held_, true, 1, fit);
@@ -111,7 +111,7 @@ class Calibrator {
             static_cast<int>(rng_.Below(players.empty() ? train_.entities() : std::ssize(players)));
         const Triple triple =
             Completed(QuestionOf(fact, side), players.empty() ? entity : players[entity]);
-        if (!truth_.Contains(triple)) corrupted.push_back(triple);
+        if (truth_.Admits(triple) && !truth_.Contains(triple)) corrupted.push_back(triple);
       }
     }
     return corrupted;
@@ -167,10 +167,28 @@ Calibration Calibrate(const Scorer& scorer, const CalibrationData& data) {
           .discovery = calibrator.Discovery()};
 }
 
+absl::Status VetNegatives(const FactIndex& truth, std::vector<Triple>& negatives) {
+  const int64_t given = std::ssize(negatives);
+  std::erase_if(negatives, [&](const Triple& t) {
+    return t.HasUnknown() || truth.Contains(t) || !truth.Admits(t);
+  });
+  if (given == 0 || std::ssize(negatives) >= LogisticFit::kLeastOfEachLabel)
+    return absl::OkStatus();
+  return InvalidArgument(
+      "--valid-negatives needs at least {} false triples, and has {} that count{}; without it, "
+      "false triples are made up",
+      LogisticFit::kLeastOfEachLabel, negatives.size(),
+      given > std::ssize(negatives) ? " (the rest are facts or self-loops, or have unknown labels)"
+                                    : "");
+}
+
 std::string Describe(const Calibration& calibration) {
   const bool confidence = calibration.tail.rows() + calibration.head.rows() > 0;
-  if (calibration.plausibility.rows() == 0 && !confidence)
-    return "too few validation triples to calibrate on, so answers will have scores alone";
+  if (calibration.plausibility.rows() == 0) {
+    return confidence
+               ? "calibrated confidence; too few triples are false to give plausibility"
+               : "too few validation triples to calibrate on, so answers will have scores alone";
+  }
   return confidence
              ? "calibrated confidence and plausibility"
              : "calibrated plausibility; too few validation answers rank well to give confidence";

@@ -78,7 +78,8 @@ absl::Status Checkpoint::Write(const Content& content, const std::string& save) 
                              {"settings", identity_.settings},
                              {"ranks", std::to_string(cohort_.part().count)},
                              {"save", save}};
-  return WriteTensorFile(OwnPath(save[0]), metadata, std::move(tensors)).status();
+  const std::string model = std::filesystem::path(path_).replace_extension();
+  return WriteTensorFile({OwnPath(save[0]), model}, metadata, std::move(tensors)).status();
 }
 
 absl::Status Checkpoint::Load(const Content& content, ThreadPool& pool) {

@@ -68,7 +68,7 @@ struct ReportCommand {
 struct ImportCommand {
   ForeignSource source;
   JobFiles files;
-  float recall = kDefaultRecall;
+  std::optional<float> recall;
 
   absl::Status Run(ThreadPool& pool) const;
 };

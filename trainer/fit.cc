@@ -110,7 +110,7 @@ class Fitter {
     if (std::ranges::all_of(validation_, &Triple::HasUnknown)) {
       return InvalidArgument(
           "nothing to validate on: each validation triple is trained on too, or has a label that "
-          "the training file lacks");
+          "the training file lacks, as when its columns are in another order");
     }
     if (const int64_t seen = given - std::ssize(validation_); seen > 0) {
       around_.progress.Note(fmt::format(
@@ -123,6 +123,7 @@ class Fitter {
     const std::vector<Triple>& facts = input_.valid ? input_.graph.triples : kept_;
     const FactIndex train = Index(facts);
     const FactIndex truth = Index(input_.graph.triples, input_.valid ? *input_.valid : validation_);
+    KG_RETURN_IF_ERROR(VetNegatives(truth, input_.negatives));
     const FactIndex fresh = Index(continues_ ? Unseen(facts) : std::vector<Triple>());
     const FactIndex held = Index(input_.valid ? std::span<const Triple>() : validation_);
     kept_ = std::vector<Triple>();

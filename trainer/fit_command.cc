@@ -48,11 +48,11 @@ absl::StatusOr<FitInput> ReadInput(const FitCommand& command, const Choices& cho
   return input;
 }
 
-void PrintVerdict(const FitResult& result) {
+void PrintVerdict(const FitResult& result, bool continued) {
   if (result.validation.triples == 0) {
-    fmt::print(
-        "No validation: no fact could be spared, as in a graph that is too sparse, so this model "
-        "is untested.\n");
+    fmt::print("No validation: {}, so this model is untested.\n",
+               continued ? "no fact that is new to --from could be spared"
+                         : "no fact could be spared, as in a graph that is too sparse");
     return;
   }
   const Metrics& model = result.validation.overall;
@@ -135,12 +135,11 @@ absl::Status RunFit(const FitCommand& command, Cohort& cohort, ThreadPool& pool)
   if (!cohort.alone())
     progress.Note(
         fmt::format("{} ranks share the entities, and will build no index", cohort.part().count));
-  const bool inherits = input->from && input->from->index;
-  const float target =
-      command.recall.value_or(inherits ? input->from->index->target_recall : kDefaultRecall);
+  std::optional<float> recall = command.recall;
+  if (!recall && input->from && input->from->index) recall = input->from->index->target_recall;
   KG_ASSIGN_OR_RETURN(FitResult result, Fit(*std::move(input), surroundings));
   progress.Note(Describe(result.file.calibration));
-  if (cohort.alone()) KG_RETURN_IF_ERROR(IndexIfLarge(result.file, target, pool, progress));
+  if (cohort.alone()) KG_RETURN_IF_ERROR(AddIndex(result.file, recall, pool, progress));
   const absl::Status worthy = command.publication.Judge(result.validation);
   KG_ASSIGN_OR_RETURN(const std::string version,
                       Save(command, result.file, worthy.ok(), cohort, pool));
@@ -148,7 +147,7 @@ absl::Status RunFit(const FitCommand& command, Cohort& cohort, ThreadPool& pool)
   progress.Note(fmt::format("wrote {} (version {}) after {:.1f} s",
                             worthy.ok() ? out : RejectedPath(out), version,
                             surroundings.clock.Seconds()));
-  if (cohort.leads()) PrintVerdict(result);
+  if (cohort.leads()) PrintVerdict(result, command.from.has_value());
   return Final(WithContext(out + " is left as it was", worthy));
 }
 

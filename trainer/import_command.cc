@@ -37,10 +37,11 @@ absl::Status Study(const JobFiles& files, ModelFile& file, Json& metrics, Thread
   if (files.valid) {
     KG_ASSIGN_OR_RETURN(file.valid, ReadFacts({&*files.valid, 1}, files.read, labels, progress));
   }
-  KG_ASSIGN_OR_RETURN(const std::vector<Triple> negatives, files.ReadNegatives(labels));
+  KG_ASSIGN_OR_RETURN(std::vector<Triple> negatives, files.ReadNegatives(labels));
   const FactIndex train(labels.entities.size(), labels.relations.size(), {file.train}, pool);
   const FactIndex truth(labels.entities.size(), labels.relations.size(), {file.train, file.valid},
                         pool);
+  KG_RETURN_IF_ERROR(VetNegatives(truth, negatives));
   if (const auto seen = static_cast<int64_t>(
           std::erase_if(file.valid, [&](const Triple& t) { return train.Contains(t); }));
       seen > 0)
@@ -73,7 +74,7 @@ absl::Status ImportCommand::Run(ThreadPool& pool) const {
   Json metrics = {{"imported_from", source.layout}};
   if (!file.train.empty()) KG_RETURN_IF_ERROR(Study(files, file, metrics, pool, progress));
   file.metrics = metrics.dump();
-  KG_RETURN_IF_ERROR(IndexIfLarge(file, recall, pool, progress));
+  KG_RETURN_IF_ERROR(AddIndex(file, recall, pool, progress));
   KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, files.out));
   progress.Note(fmt::format("wrote {} (version {})", files.out, version));
   return absl::OkStatus();

@@ -293,12 +293,16 @@ absl::StatusOr<Index> BuildIndex(const ModelFile& file, float recall, ThreadPool
   return std::move(builder).Finish();
 }
 
-absl::Status IndexIfLarge(ModelFile& file, float recall, ThreadPool& pool, Progress& progress) {
+absl::Status AddIndex(ModelFile& file, std::optional<float> recall, ThreadPool& pool,
+                      Progress& progress) {
   const Matrix& table = file.weights.entities;
-  if (recall >= 1 || table.rows() < kLeastEntities || table.cols() > kWidestRow)
+  if (recall ? *recall >= 1 : table.rows() < kLeastEntities) return absl::OkStatus();
+  if (table.cols() > kWidestRow) {
+    progress.Note("the entities have too many values for an index, so answers stay exact");
     return absl::OkStatus();
+  }
   progress.Note("building the index");
-  KG_ASSIGN_OR_RETURN(file.index, BuildIndex(file, recall, pool));
+  KG_ASSIGN_OR_RETURN(file.index, BuildIndex(file, recall.value_or(kDefaultRecall), pool));
   progress.Note(Describe(*file.index));
   return absl::OkStatus();
 }

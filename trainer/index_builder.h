@@ -1,6 +1,7 @@
 #ifndef KGSERVE_TRAINER_INDEX_BUILDER_H_
 #define KGSERVE_TRAINER_INDEX_BUILDER_H_
 
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -15,8 +16,10 @@ inline constexpr float kDefaultRecall = 0.98F;
 // facts. The same model gives the same index, on any number of threads.
 absl::StatusOr<Index> BuildIndex(const ModelFile& file, float recall, ThreadPool& pool);
 
-// Gives the model an index if its table is large enough to gain, and `recall` is below 1.
-absl::Status IndexIfLarge(ModelFile& file, float recall, ThreadPool& pool, Progress& progress);
+// Gives the model an index if `recall` is below 1, or is absent and the table is large enough to
+// gain.
+absl::Status AddIndex(ModelFile& file, std::optional<float> recall, ThreadPool& pool,
+                      Progress& progress);
 
 // One line on what the index is good for.
 std::string Describe(const Index& index);

@@ -4,7 +4,7 @@
 #include "core/store/atomic_file.h"
 #include "trainer/commands.h"
 #include "trainer/index_builder.h"
-#include "trainer/progress.h"
+#include "trainer/publish.h"
 
 namespace kgserve {
 
@@ -17,7 +17,7 @@ absl::Status IndexCommand::Run(ThreadPool& pool) const {
   if (recall < 1) {
     KG_ASSIGN_OR_RETURN(file.index, BuildIndex(file, recall, pool));
   }
-  KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, target));
+  KG_ASSIGN_OR_RETURN(const std::string version, Rewrite(file, target, pool));
   fmt::print(stderr, "wrote {} (version {}) after {:.1f} s\n", model, version, clock.Seconds());
   fmt::print("{}\n",
              file.index ? Describe(*file.index) : "there is no index, so answers are exact");

@@ -10,7 +10,6 @@ using Eigen::ArrayXd;
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-constexpr int kLeastOfEachLabel = 20;
 constexpr double kSharedPrecision = 0.3;
 
 struct Examples {

@@ -12,6 +12,8 @@ namespace kgserve {
 // own.
 class LogisticFit {
  public:
+  static constexpr int kLeastOfEachLabel = 20;
+
   // `shrinkage` is the precision of the prior that does so, on features of unit variance.
   explicit LogisticFit(int relations, double shrinkage = 8)
       : relations_(relations), shrinkage_(shrinkage) {}

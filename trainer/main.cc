@@ -191,7 +191,7 @@ CLI::App* AddCommand(CLI::App& app, ImportCommand& import) {
   AddJobFiles(*command, import.files, "Triples that it was not trained on, to calibrate on");
   command->get_option("--valid")->needs(train);
   command->get_option("--valid-negatives")->needs("--valid");
-  AddRecall(*command, import.recall)->capture_default_str();
+  AddRecall(*command, import.recall);
   return command;
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/base/status.h"
 #include "core/store/atomic_file.h"
+#include "core/store/tensor_file.h"
 #include "trainer/commands.h"
 
 namespace kgserve {
@@ -38,16 +39,20 @@ absl::StatusOr<std::string> Publication::Save(const ModelFile& file, const std::
   // Until it is in place, the new model waits where a rejected one stays.
   const std::string waiting = RejectedPath(path);
   for (const std::string& beside : {waiting, PreviousPath(path)}) RemovePartialFiles(beside);
-  KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, waiting, rows));
-  std::error_code absent;
-  if (const fs::file_status old = fs::status(path, absent); !absent)
-    fs::permissions(waiting, old.permissions(), absent);
+  KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, {waiting, path}, rows));
   if (!worthy) return version;
   // Neither a run that changed nothing, nor a damaged file, may push out the model before.
   if (VerifyModel(path, pool).value_or(version) != version)
     KG_RETURN_IF_ERROR(CopyAtomically(path, PreviousPath(path)));
   KG_RETURN_IF_ERROR(Rename(waiting, path));
   return version;
+}
+
+absl::StatusOr<std::string> Rewrite(const ModelFile& file, const std::string& path,
+                                    ThreadPool& pool) {
+  const absl::StatusOr<TensorFileReader> present = TensorFileReader::Open(path, pool);
+  if (present.ok() && present->digest() == file.version) return SaveModel(file, path);
+  return absl::AbortedError(fmt::format("{} has changed meanwhile, and is left as it is", path));
 }
 
 absl::Status RollbackCommand::Run(ThreadPool& pool) const {

@@ -27,6 +27,10 @@ struct Publication {
                                    ThreadPool& pool, const RowSource& rows = {}) const;
 };
 
+// Saves `file` over the one that it was loaded from, unless another has been published there since.
+absl::StatusOr<std::string> Rewrite(const ModelFile& file, const std::string& path,
+                                    ThreadPool& pool);
+
 }  // namespace kgserve
 
 #endif  // KGSERVE_TRAINER_PUBLISH_H_

@@ -113,14 +113,14 @@ class Tuner {
                                        : trial.point.size() == SearchSpace::Axes().size());
     };
     if (!std::ranges::all_of(trials_, fits)) return refuse("is of other input or settings");
-    // Defaults that ran out of time are no measure for the rest.
-    if (!trials_.empty() && trials_[0].outcome != "finished") trials_.clear();
     if (trials_.empty()) return absl::OkStatus();
     if (const absl::StatusOr<ModelFile> file = LoadModel(out_, pool_);
         !file.ok() || SearchOf(*file) != search_)
       return refuse(fmt::format("is of a search whose model is no longer in {}", out_));
     for (const Trial& trial : trials_) spent_ += trial.seconds;
     progress_.Note(fmt::format("resuming after {} trials and {:.0f} s", trials_.size(), spent_));
+    // Defaults that ran out of time are no measure for the rest, and give way only to a longer run.
+    if (trials_[0].outcome != "finished" && Left() > trials_[0].seconds) trials_.clear();
     return absl::OkStatus();
   }
 
@@ -136,8 +136,9 @@ class Tuner {
       KG_RETURN_IF_ERROR(Try({.settings = *space_.At(point), .point = point}));
     }
     fmt::print(
-        "validation MRR {:.4f} in trial {} of {}; the defaults had {:.4f}\nwrote {}, and its "
-        "settings to {}\n",
+        "validation MRR {:.4f} in trial {} of {}; the defaults had {:.4f}\nthat model is in {}, "
+        "and its "
+        "settings in {}\n",
         Best().mrr, Best().trial, trials_.size(), trials_[0].mrr, out_, config_);
     return absl::OkStatus();
   }
@@ -207,7 +208,7 @@ class Tuner {
     trial.best = true;
     file.choices = Json(trial.settings).dump();
     MarkAsFound(trial, file);
-    KG_RETURN_IF_ERROR(IndexIfLarge(file, kDefaultRecall, pool_, progress_));
+    KG_RETURN_IF_ERROR(AddIndex(file, std::nullopt, pool_, progress_));
     KG_RETURN_IF_ERROR(SaveModel(file, out_).status());
     return WriteAtomically(
         config_, fmt::format("# Trial {}: validation MRR {:.4f}\n{}", trial.trial, trial.mrr,

@@ -1,6 +1,7 @@
 #include "core/store/atomic_file.h"
 
 #include <fcntl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,12 +21,25 @@ absl::Status Check(bool succeeded, const std::string& path) {
   return succeeded ? absl::OkStatus() : absl::ErrnoToStatus(errno, "cannot write " + path);
 }
 
-// Runs `use` on a new file beside `path`, which is removed afterwards unless `use` renamed it.
-template <typename Use>
-absl::Status WithPartialFile(const std::string& path, const Use& use) {
+// A model holds its graph, so the same people must be able to read what replaces it, and no others.
+bool InheritAccess(const std::string& like, int file) {
   struct stat old = {};
-  const bool exists = stat(path.c_str(), &old) == 0;
-  if (path.empty() || (exists && !S_ISREG(old.st_mode))) {
+  if (stat(like.c_str(), &old) != 0) return true;
+  // Only root can give a file away, and others only to their own groups.
+  const bool same_group =
+      fchown(file, old.st_uid, old.st_gid) == 0 || fchown(file, -1, old.st_gid) == 0;
+  // Another group gets what everybody had.
+  const mode_t mode = same_group ? old.st_mode : (old.st_mode & 0707) | (old.st_mode & 07) << 3;
+  return fchmod(file, mode & 0777) == 0;
+}
+
+// Runs `use` on a new file beside the destination, which is removed afterwards unless `use` renamed
+// it.
+template <typename Use>
+absl::Status WithPartialFile(const Destination& destination, const Use& use) {
+  const std::string& path = destination.path;
+  struct stat old = {};
+  if (path.empty() || (stat(path.c_str(), &old) == 0 && !S_ISREG(old.st_mode))) {
     return InvalidArgument("cannot write '{}': it is not a regular file", path);
   }
   const std::string partial = fmt::format("{}.{:08x}.partial", path, std::random_device()());
@@ -33,8 +47,7 @@ absl::Status WithPartialFile(const std::string& path, const Use& use) {
                                                    std::fclose);
   KG_RETURN_IF_ERROR(Check(file != nullptr, path));
   const absl::Cleanup remove = [&] { unlink(partial.c_str()); };
-  // A model holds its graph, so replacing a private file must not make it readable.
-  if (exists) KG_RETURN_IF_ERROR(Check(fchmod(fileno(file.get()), old.st_mode & 0777) == 0, path));
+  KG_RETURN_IF_ERROR(Check(InheritAccess(destination.like, fileno(file.get())), path));
   return use(file.get(), partial);
 }
 
@@ -57,10 +70,10 @@ absl::Status PutInPlace(FILE* file, const std::string& partial, const std::strin
 
 }  // namespace
 
-absl::Status WriteAtomically(const std::string& path, absl::FunctionRef<bool(FILE*)> write) {
-  return WithPartialFile(path, [&](FILE* file, const std::string& partial) {
-    KG_RETURN_IF_ERROR(Check(write(file), path));
-    return PutInPlace(file, partial, path);
+absl::Status WriteAtomically(const Destination& destination, absl::FunctionRef<bool(FILE*)> write) {
+  return WithPartialFile(destination, [&](FILE* file, const std::string& partial) {
+    KG_RETURN_IF_ERROR(Check(write(file), destination.path));
+    return PutInPlace(file, partial, destination.path);
   });
 }
 
@@ -70,13 +83,13 @@ absl::Status WriteAtomically(const std::string& path, const std::string& text) {
 }
 
 absl::Status CopyAtomically(const std::string& from, const std::string& path) {
-  return WithPartialFile(path, [&](FILE* file, const std::string& partial) {
-    std::error_code error;
-    std::filesystem::copy_file(from, partial, std::filesystem::copy_options::overwrite_existing,
-                               error);
-    if (error)
-      return absl::ErrnoToStatus(error.value(), fmt::format("cannot copy {} to {}", from, path));
-    return PutInPlace(file, partial, path);
+  const int source = open(from.c_str(), O_RDONLY | O_CLOEXEC);
+  if (source < 0) return absl::ErrnoToStatus(errno, "cannot read " + from);
+  const absl::Cleanup release = [&] { close(source); };
+  return WriteAtomically({path, from}, [&](FILE* file) {
+    ssize_t count = 1;
+    while (count > 0) count = sendfile(fileno(file), source, nullptr, 1 << 30);
+    return count == 0;
   });
 }
 

@@ -223,7 +223,7 @@ absl::StatusOr<ModelFile> ReadPart(const TensorFileReader& reader, Part part, Th
   return file;
 }
 
-absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& path,
+absl::StatusOr<std::string> SaveModel(const ModelFile& file, const Destination& destination,
                                       const RowSource& rows) {
   const std::vector<int64_t> shape = {file.labels.entities.size(),
                                       file.model->layout().entity_width};
@@ -255,7 +255,7 @@ absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& 
                        {"choices", file.choices},
                        {"metrics", file.metrics}};
   if (file.index) AddIndex(*file.index, metadata, tensors);
-  return WriteTensorFile(path, metadata, std::move(tensors));
+  return WriteTensorFile(destination, metadata, std::move(tensors));
 }
 
 absl::StatusOr<ModelFile> LoadModel(const std::string& path, ThreadPool& pool) {

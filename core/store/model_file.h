@@ -14,6 +14,7 @@
 #include "core/graph/triple.h"
 #include "core/graph/vocabulary.h"
 #include "core/models/model.h"
+#include "core/store/atomic_file.h"
 #include "core/store/calibration.h"
 #include "core/store/evidence.h"
 #include "core/store/index.h"
@@ -65,7 +66,7 @@ struct Outline {
 
 // Replaces `path` atomically, and returns the model's version. With `rows`, the file's own entity
 // table is ignored.
-absl::StatusOr<std::string> SaveModel(const ModelFile& file, const std::string& path,
+absl::StatusOr<std::string> SaveModel(const ModelFile& file, const Destination& destination,
                                       const RowSource& rows = {});
 
 // Reads the whole file into memory and checks it. An error names the file and the cause.

@@ -8,7 +8,6 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
-#include "core/store/atomic_file.h"
 
 namespace kgserve {
 namespace {
@@ -75,8 +74,8 @@ std::string DigestOf(std::span<const uint64_t> checksums) {
 
 }  // namespace
 
-absl::StatusOr<std::string> WriteTensorFile(const std::string& path, const Metadata& metadata,
-                                            std::vector<Tensor> tensors) {
+absl::StatusOr<std::string> WriteTensorFile(const Destination& destination,
+                                            const Metadata& metadata, std::vector<Tensor> tensors) {
   // The format allows no padding, so wide types go first to keep every tensor aligned.
   std::ranges::stable_sort(tensors, {}, &Tensor::type);
   size_t blocks = 1;  // The header's checksum comes first.
@@ -103,7 +102,7 @@ absl::StatusOr<std::string> WriteTensorFile(const std::string& path, const Metad
            Put(std::as_bytes(std::span(&header_size, 1)), file) &&
            Put(std::as_bytes(std::span(header)), file) && Put(tensors[0].bytes, file);
   };
-  KG_RETURN_IF_ERROR(WriteAtomically(path, write));
+  KG_RETURN_IF_ERROR(WriteAtomically(destination, write));
   return DigestOf(checksums);
 }
 

@@ -15,6 +15,7 @@
 #include "core/base/matrix.h"
 #include "core/base/status.h"
 #include "core/base/thread_pool.h"
+#include "core/store/atomic_file.h"
 #include "core/store/byte_source.h"
 
 namespace kgserve {
@@ -51,8 +52,8 @@ Tensor TensorOf(std::string name, DataType type, const std::vector<T>& items) {
 }
 
 // Replaces `path` atomically. Returns the digest: a short hash of the whole content.
-absl::StatusOr<std::string> WriteTensorFile(const std::string& path, const Metadata& metadata,
-                                            std::vector<Tensor> tensors);
+absl::StatusOr<std::string> WriteTensorFile(const Destination& destination,
+                                            const Metadata& metadata, std::vector<Tensor> tensors);
 
 // Damage of any kind is DATA_LOSS. Messages leave it to the caller to name the file.
 class TensorFileReader {

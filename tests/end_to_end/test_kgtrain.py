@@ -20,6 +20,40 @@ def test_the_example_predicts_what_it_leaves_out(model):
     assert result["mrr"] > 0.8
 
 
+def test_validation_facts_are_judged_as_they_were_calibrated(tmp_path):
+    run("kgtrain", "split", GEOGRAPHY, "--out", tmp_path, "--valid", 0.2)
+    valid, out = tmp_path / "valid.tsv", tmp_path / "m.kge"
+    flags = "--dim", 32, "--epochs", 20, "--evidence", "false"
+    run("kgtrain", "fit", tmp_path / "train.tsv", "--valid", valid, "--out", out, *flags)
+    result = run_json("kgtrain", "eval", out, valid, "--confidence")
+    assert list(result["by_mirror"]) == ["validated_on"]
+    assert result["confidence_error"]["top_10"] < 0.05
+
+
+def test_too_few_negatives_are_refused_before_training(tmp_path):
+    (tmp_path / "false.tsv").write_text("Peru\tborders\tKenya\nPeru\tborders\tChile\n")
+    flags = "--out", tmp_path / "m.kge", "--valid-negatives", tmp_path / "false.tsv"
+    log = run("kgtrain", "fit", GEOGRAPHY, *flags, fails=True).stderr
+    assert "at least 20 false triples, and has 1 that" in log and "epoch" not in log
+
+
+def test_no_library_starts_threads_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setenv("OMP_DISPLAY_AFFINITY", "true")  # Each OpenMP team then announces itself.
+    flags = "--model", "transe", "--dim", 16, "--epochs", 3, "--recall", 0.9
+    assert (
+        "affinity"
+        not in run("kgtrain", "fit", GEOGRAPHY, "--out", tmp_path / "m.kge", *flags).stderr
+    )
+
+
+def test_an_index_that_is_asked_for_is_built_and_inherited(tmp_path):
+    out = tmp_path / "m.kge"
+    for flags in ("--recall", 0.75, "--dim", 16), ("--from", out):
+        run("kgtrain", "fit", GEOGRAPHY, "--out", out, "--epochs", 2, "--evidence", "false", *flags)
+        assert run_json("kgtrain", "inspect", out)["index"]["target_recall"] == 0.75
+
+
 def test_fit_reports_beside_a_baseline_and_repeats_itself(model, tmp_path):
     zipped = tmp_path / "geography.tsv.gz"
     zipped.write_bytes(gzip.compress(GEOGRAPHY.read_bytes()))

@@ -1,6 +1,7 @@
 """Starting, reloading, overload and stopping, against the real daemon."""
 
 import json
+import os
 import resource
 import shutil
 import signal
@@ -80,6 +81,8 @@ def test_publishing_has_a_floor_and_a_way_back(tmp_path):
 
     fit("--min-mrr", 0.05)
     out.chmod(0o600)
+    owner = (1234, 1234) if os.getuid() == 0 else (os.getuid(), os.getgid())
+    os.chown(out, *owner)
     first = version_of(out)
     assert "below --min-mrr" in fit("--seed", 1, "--min-mrr", 0.99, fails=3).stderr
     second = version_of(f"{out}.rejected")
@@ -90,7 +93,8 @@ def test_publishing_has_a_floor_and_a_way_back(tmp_path):
         eventually(lambda: served(daemon) == second)
         run("kgtrain", "rollback", out)
         eventually(lambda: served(daemon) == first)
-    assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
+    for status in map(os.stat, tmp_path.iterdir()):
+        assert (status.st_mode & 0o777, status.st_uid, status.st_gid) == (0o600, *owner)
     assert "no " in run("kgtrain", "rollback", out, fails=True).stderr
 
 

@@ -21,6 +21,9 @@ def test_tune_keeps_its_best_trial_and_resumes(tmp_path):
     tune(0.001)
     assert [trial["outcome"] for trial in trials_of(out)] == ["stopped"]
     assert "--resume" in tune(1, fails=True).stderr
+    stopped = trials_of(out), out.stat().st_ino
+    tune(0.001, "--resume")
+    assert (trials_of(out), out.stat().st_ino) == stopped
     tune(2, "--resume")
     first = trials_of(out)
     assert (first[0]["outcome"], len(first[0]["settings"])) == ("finished", len(fixed) // 2)
@@ -59,6 +62,7 @@ def test_breakdowns_add_up(model, tmp_path):
     result = run_json("kgtrain", "eval", model, tmp_path / "test.tsv")
     sizes = {kind: group["triples"] for kind, group in result["by_mirror"].items()}
     assert sizes == {"new": 1, "mirrored": 1, "trained_on": 1}
+    assert "which flatter it: 1" in run("kgtrain", "eval", model, tmp_path / "test.tsv").stdout
     categories = {group["relation"]: group["category"] for group in result["by_relation"]}
     assert (categories["capital"], categories["language"][0]) == ("1-1", "N")
     for groups in result["by_relation"], result["by_category"].values():

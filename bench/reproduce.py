@@ -7,7 +7,8 @@ from ablations import ABLATIONS
 from harness import run, run_json
 from workspace import Workspace
 
-# A preset's name ends with its graph. docs/results.md says where the figures come from.
+# A row's name begins with its preset and ends with its graph.
+# docs/results.md says where the figures come from.
 PUBLISHED = {
     "mrr": {
         "best-fb15k-237": 0.388,
@@ -27,6 +28,7 @@ PUBLISHED = {
         "tucker-fb15k-237": 0.358,
         "tucker-wn18rr": 0.470,
         "rotate-fb15k-237": 0.337,
+        "rotate-long-fb15k-237": 0.337,
         "rotate-wn18rr": 0.477,
         "protate-fb15k-237": 0.328,
         "protate-wn18rr": 0.462,
@@ -49,9 +51,11 @@ PUBLISHED = {
 SEEDS = {"auc_pr": 5}
 
 
-def row(work: Workspace, preset: str, rerank: bool) -> str:
-    graph, model = preset.partition("-")[2], work.scratch / "preset.kge"
-    (measure,) = (measure for measure, figures in PUBLISHED.items() if preset in figures)
+def row(work: Workspace, name: str, rerank: bool) -> str:
+    presets = (line.split()[0] for line in run("kgtrain", "presets").splitlines())
+    preset = max(filter(name.startswith, presets), key=len)
+    graph, model = name.replace("-long", "").partition("-")[2], work.scratch / "preset.kge"
+    (measure,) = (measure for measure, figures in PUBLISHED.items() if name in figures)
     fit: list[object] = ["--preset", preset, "--evidence", str(rerank).lower()]
     evaluate: list[object] = ["eval", model, work.split(graph, "test"), "--json"]
     if measure == "auc_pr":
@@ -65,24 +69,24 @@ def row(work: Workspace, preset: str, rerank: bool) -> str:
         # Countries' 24 validation triples would pick an early round by luck.
         seconds += work.fit(graph, model, *fit, "--seed", seed, validate=measure != "auc_pr")
         figures.append(run_json("kgtrain", *evaluate)[measure])
-    ours, published = statistics.mean(figures), PUBLISHED[measure][preset]
+    ours, published = statistics.mean(figures), PUBLISHED[measure][name]
     reranked = f" {run_json('kgtrain', *evaluate, '--rerank')['mrr']:.3f} |" if rerank else ""
-    return f"| `{preset}` | {measure} {ours:.3f} | {published:.3f} | {seconds:.0f} s |{reranked}"
+    return f"| `{name}` | {measure} {ours:.3f} | {published:.3f} | {seconds:.0f} s |{reranked}"
 
 
 def main() -> None:
-    names = [line.split()[0] for line in run("kgtrain", "presets").splitlines()] + [*ABLATIONS]
+    names = [name for figures in PUBLISHED.values() for name in figures] + [*ABLATIONS]
     parser = argparse.ArgumentParser(prog="./run reproduce", description=__doc__)
     parser.add_argument(
         "names",
         nargs="*",
         metavar="NAME",
-        help=f"a preset, or one of {[*ABLATIONS]}; all unless told",
+        help="a row of docs/results.md; all unless told",
     )
     parser.add_argument("--rerank", action="store_true", help="also give the re-ranked MRR")
     args = parser.parse_args()
     if unknown := set(args.names) - set(names):
-        parser.error(f"there is no preset {unknown.pop()}")
+        parser.error(f"there is no row {unknown.pop()}; the rows are {names}")
     work = Workspace.from_environment()
     for name in args.names or names:
         for line in ABLATIONS[name](work) if name in ABLATIONS else [row(work, name, args.rerank)]:

@@ -169,6 +169,7 @@ COMPARISONS: dict[str, Callable[[Workspace], Iterator[Row]]] = {
         *(quality, time_to_goal, step, rotate, search, grpc, throughput, evaluation, update),
         *(own_files.reading, own_files.calibration, own_files.bulk),
         *(evidence.reranking, evidence.resplit, evidence.rerank_latency, evidence.newcomers),
+        evidence.evidence_growth,
         *(approximate.curves, approximate.recall, approximate.footprint, approximate.growth),
     )
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import kgserve
+from generate_graph import write_graph
 from harness import Row, duration, run, run_json, serving
 from workspace import FB, Workspace
 
@@ -63,6 +64,29 @@ def rerank_latency(work: Workspace) -> Iterator[Row]:
     for what, report in zip(("re-ranking", "re-ranking and 10 explanations"), others, strict=True):
         added = (duration((report[key] - plain[key]) / 1000) for key in ("p50_ms", "p99_ms"))
         yield Row(f"{what} add, at the median and p99", ", ".join(added), "", "")
+
+
+def evidence_growth(work: Workspace) -> Iterator[Row]:
+    """What evidence adds to a short `fit`, on generated graphs that grow tenfold."""
+    for entities in (10_000, 100_000, 1_000_000):
+        folder = work.scratch / f"generated-{entities}"
+        if not (folder / "test.tsv").exists():
+            write_graph(folder, entities, 6 * entities)
+        fit = (
+            "fit",
+            folder / "train.tsv",
+            "--valid",
+            folder / "valid.tsv",
+            "--out",
+            folder / "m.kge",
+        )
+        seconds = []
+        for evidence in ("false", "true"):
+            start = time.perf_counter()
+            run("kgtrain", *fit, "--dim", 32, "--epochs", 2, "--recall", 1, "--evidence", evidence)
+            seconds.append(time.perf_counter() - start)
+        what = f"evidence adds, at {6 * entities:,} triples"
+        yield Row(what, duration(seconds[1] - seconds[0]), "", "")
 
 
 def write_facts(path: Path, facts: Iterable[Fact]) -> Path:

@@ -35,8 +35,9 @@ Place PlaceOf(const Options& options, int64_t first = 1) {
 }
 
 // A bad row of a file is reported in its place, and does not end the command.
-absl::Status UnlessOfOneRow(const absl::Status& status, const Options& options) {
-  const bool bad_row = absl::IsNotFound(status) || absl::IsInvalidArgument(status);
+absl::Status UnlessOfOneRow(const absl::Status& status, const Options& options,
+                            bool has_gap = false) {
+  const bool bad_row = absl::IsNotFound(status) || (has_gap && absl::IsInvalidArgument(status));
   return bad_row && !options.file.empty() ? absl::OkStatus() : status;
 }
 
@@ -50,13 +51,19 @@ void SetLabels(const Cells& labels, Message& message) {
 absl::StatusOr<v1::PredictRequest> QueryOf(const Options& options) {
   v1::PredictRequest query = options.query;
   if (!options.facts_file.empty()) {
-    // Beside a --file, the flags that give a layout are about that one.
-    const ReadOptions read =
-        options.file.empty() ? options.read : ReadOptions{.encoding = options.read.encoding};
-    KG_RETURN_IF_ERROR(ForEachRow(options.facts_file, read, [&](const TripleRow& row) {
-                         SetLabels(row.labels, *query.add_facts());
-                         return absl::OkStatus();
-                       }).status());
+    const auto read = [&](const ReadOptions& layout) {
+      return ForEachRow(options.facts_file, layout,
+                        [&](const TripleRow& row) {
+                          SetLabels(row.labels, *query.add_facts());
+                          return absl::OkStatus();
+                        })
+          .status();
+    };
+    KG_RETURN_IF_ERROR(
+        options.file.empty()
+            ? read(options.read)
+            : WithContext("the layout flags are for --file alone, so --facts must be plain",
+                          read({.encoding = options.read.encoding})));
     if (query.facts().empty())
       return InvalidArgument("{}: the file has no facts", options.facts_file);
   }
@@ -160,7 +167,8 @@ absl::Status RunExplain(const Client& client, const Options& options) {
   KG_RETURN_IF_ERROR(ForEachTriple(options, [&](const Cells& labels) {
     SetLabels(labels, *request.mutable_triple());
     const absl::StatusOr<v1::ExplainResponse> response = client.Explain(request);
-    KG_RETURN_IF_ERROR(UnlessOfOneRow(response.status(), options));
+    KG_RETURN_IF_ERROR(
+        UnlessOfOneRow(response.status(), options, std::ranges::count(labels, "") > 0));
     return printer.Print(Render(request, response, PlaceOf(options)));
   }));
   return printer.Finish();

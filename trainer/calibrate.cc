@@ -55,7 +55,7 @@ class Calibrator {
       const auto start = static_cast<int>(rng_.Below(relations));
       for (int i = 0; i < rivals; ++i) {
         const Triple rival = {head, (start + i * relations / rivals) % relations, tail};
-        if (!truth_.Contains(rival)) negatives.push_back(rival);
+        if (truth_.Admits(rival) && !truth_.Contains(rival)) negatives.push_back(rival);
       }
     }
     LogisticFit fit(relations);

@@ -123,7 +123,7 @@ class Fitter {
     const std::vector<Triple>& facts = input_.valid ? input_.graph.triples : kept_;
     const FactIndex train = Index(facts);
     const FactIndex truth = Index(input_.graph.triples, input_.valid ? *input_.valid : validation_);
-    KG_RETURN_IF_ERROR(VetNegatives(truth, input_.negatives));
+    KG_RETURN_IF_ERROR(around_.cohort.Agree(VetNegatives(truth, input_.negatives)));
     const FactIndex fresh = Index(continues_ ? Unseen(facts) : std::vector<Triple>());
     const FactIndex held = Index(input_.valid ? std::span<const Triple>() : validation_);
     kept_ = std::vector<Triple>();

@@ -1,8 +1,10 @@
 #include "trainer/publish.h"
 
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
 
+#include "absl/cleanup/cleanup.h"
 #include "core/base/status.h"
 #include "core/store/atomic_file.h"
 #include "core/store/tensor_file.h"
@@ -50,9 +52,15 @@ absl::StatusOr<std::string> Publication::Save(const ModelFile& file, const std::
 
 absl::StatusOr<std::string> Rewrite(const ModelFile& file, const std::string& path,
                                     ThreadPool& pool) {
+  // Writing takes seconds, so the check comes after it.
+  const std::string waiting = path + ".rewritten";
+  KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, {waiting, path}));
+  const absl::Cleanup remove = [&] { std::remove(waiting.c_str()); };
   const absl::StatusOr<TensorFileReader> present = TensorFileReader::Open(path, pool);
-  if (present.ok() && present->digest() == file.version) return SaveModel(file, path);
-  return absl::AbortedError(fmt::format("{} has changed meanwhile, and is left as it is", path));
+  if (!present.ok() || present->digest() != file.version)
+    return absl::AbortedError(fmt::format("{} has changed meanwhile, and is left as it is", path));
+  KG_RETURN_IF_ERROR(Rename(waiting, path));
+  return version;
 }
 
 absl::Status RollbackCommand::Run(ThreadPool& pool) const {

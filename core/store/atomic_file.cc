@@ -1,7 +1,6 @@
 #include "core/store/atomic_file.h"
 
 #include <fcntl.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +9,8 @@
 #include <filesystem>
 #include <memory>
 #include <random>
+#include <tuple>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "core/base/status.h"
@@ -22,15 +23,18 @@ absl::Status Check(bool succeeded, const std::string& path) {
 }
 
 // A model holds its graph, so the same people must be able to read what replaces it, and no others.
-bool InheritAccess(const std::string& like, int file) {
+bool InheritAccess(const Destination& destination, int file) {
   struct stat old = {};
-  if (stat(like.c_str(), &old) != 0) return true;
-  // Only root can give a file away, and others only to their own groups.
+  if (stat(destination.like.c_str(), &old) != 0 && stat(destination.path.c_str(), &old) != 0)
+    return true;
+  struct stat own = {};
   const bool same_group =
-      fchown(file, old.st_uid, old.st_gid) == 0 || fchown(file, -1, old.st_gid) == 0;
+      (fstat(file, &own) == 0 && own.st_gid == old.st_gid) || fchown(file, -1, old.st_gid) == 0;
   // Another group gets what everybody had.
   const mode_t mode = same_group ? old.st_mode : (old.st_mode & 0707) | (old.st_mode & 07) << 3;
-  return fchmod(file, mode & 0777) == 0;
+  if (fchmod(file, mode & 0777) != 0) return false;
+  std::ignore = fchown(file, old.st_uid, -1);  // Only root can give a file away.
+  return true;
 }
 
 // Runs `use` on a new file beside the destination, which is removed afterwards unless `use` renamed
@@ -47,7 +51,7 @@ absl::Status WithPartialFile(const Destination& destination, const Use& use) {
                                                    std::fclose);
   KG_RETURN_IF_ERROR(Check(file != nullptr, path));
   const absl::Cleanup remove = [&] { unlink(partial.c_str()); };
-  KG_RETURN_IF_ERROR(Check(InheritAccess(destination.like, fileno(file.get())), path));
+  KG_RETURN_IF_ERROR(Check(InheritAccess(destination, fileno(file.get())), path));
   return use(file.get(), partial);
 }
 
@@ -87,9 +91,11 @@ absl::Status CopyAtomically(const std::string& from, const std::string& path) {
   if (source < 0) return absl::ErrnoToStatus(errno, "cannot read " + from);
   const absl::Cleanup release = [&] { close(source); };
   return WriteAtomically({path, from}, [&](FILE* file) {
-    ssize_t count = 1;
-    while (count > 0) count = sendfile(fileno(file), source, nullptr, 1 << 30);
-    return count == 0;
+    for (std::vector<std::byte> block(1 << 20);;) {
+      const ssize_t count = read(source, block.data(), block.size());
+      if (count <= 0) return count == 0;
+      if (!Put(std::span(block).first(count), file)) return false;
+    }
   });
 }
 

@@ -46,6 +46,8 @@ def test_a_dataframe_is_read_by_its_names_and_its_gaps(client):
     frame = pd.DataFrame([("Lima", "capital", "Peru")], columns=["object", "predicate", "subject"])
     assert next(client.score_many(frame)).known
     with pytest.raises(ValueError, match="want the columns"):
+        list(client.score_many(frame.assign(source="an atlas")))
+    with pytest.raises(ValueError, match="want the columns"):
         list(client.score_many(pd.DataFrame(FACTS, columns=["tail", "verb", "other"])))
     with pytest.raises(TypeError, match="dtype=str"):
         list(client.score_many([(7, "borders", "Peru")]))

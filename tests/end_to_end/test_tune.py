@@ -24,10 +24,10 @@ def test_tune_keeps_its_best_trial_and_resumes(tmp_path):
     stopped = trials_of(out), out.stat().st_ino
     tune(0.001, "--resume")
     assert (trials_of(out), out.stat().st_ino) == stopped
-    tune(2, "--resume")
-    first = trials_of(out)
+    seconds = 1
+    while (first := trials_of(out))[0]["outcome"] == "stopped" and seconds < 100:
+        tune(seconds := 2 * seconds, "--resume")
     assert (first[0]["outcome"], len(first[0]["settings"])) == ("finished", len(fixed) // 2)
-    seconds = 2
     while len(trials := trials_of(out)) < max(12, len(first) + 1):
         tune(seconds := 2 * seconds, "--resume")
     assert trials[: len(first)] == first

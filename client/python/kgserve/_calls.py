@@ -117,7 +117,7 @@ def _rows(items: Iterable[T]) -> Iterable[T]:
     names = [str(name).lower() for name in frame.columns]
     if not set(roles) <= set(names):
         names = [_ROLE_OF.get(name, name) for name in names]
-    if set(roles) <= set(names):
+    if all(names.count(role) == 1 for role in roles):
         frame = frame.iloc[:, [names.index(role) for role in roles]]
     elif len(names) != len(roles) or any(
         n in roles and n != r for n, r in zip(names, roles, strict=True)

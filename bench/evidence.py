@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import kgserve
-from generate_graph import write_graph
 from harness import Row, duration, run, run_json, serving
-from workspace import FB, Workspace
+from workspace import FB, GENERATED, MILLION, Workspace
 
 Fact = tuple[str, str, str]
 OTHERS = [
@@ -68,25 +67,12 @@ def rerank_latency(work: Workspace) -> Iterator[Row]:
 
 def evidence_growth(work: Workspace) -> Iterator[Row]:
     """What evidence adds to a short `fit`, on generated graphs that grow tenfold."""
-    for entities in (10_000, 100_000, 1_000_000):
-        folder = work.scratch / f"generated-{entities}"
-        if not (folder / "test.tsv").exists():
-            write_graph(folder, entities, 6 * entities)
-        fit = (
-            "fit",
-            folder / "train.tsv",
-            "--valid",
-            folder / "valid.tsv",
-            "--out",
-            folder / "m.kge",
+    flags = work.scratch / "growth.kge", "--dim", 32, "--epochs", 2, "--recall", 1, "--evidence"
+    for graph in ("ten-thousand", "hundred-thousand", MILLION):
+        plain, whole = (work.fit(graph, *flags, evidence) for evidence in ("false", "true"))
+        yield Row(
+            f"evidence adds, at {GENERATED[graph]:,} entities", duration(whole - plain), "", ""
         )
-        seconds = []
-        for evidence in ("false", "true"):
-            start = time.perf_counter()
-            run("kgtrain", *fit, "--dim", 32, "--epochs", 2, "--recall", 1, "--evidence", evidence)
-            seconds.append(time.perf_counter() - start)
-        what = f"evidence adds, at {6 * entities:,} triples"
-        yield Row(what, duration(seconds[1] - seconds[0]), "", "")
 
 
 def write_facts(path: Path, facts: Iterable[Fact]) -> Path:

@@ -17,7 +17,12 @@ from harness import BIN, note, run
 FB = "fb15k-237"
 MILLION = "million"
 TEN_MILLION = "ten-million"
-GENERATED = {MILLION: 1_000_000, TEN_MILLION: 10_000_000}
+GENERATED = {
+    "ten-thousand": 10_000,
+    "hundred-thousand": 100_000,
+    MILLION: 1_000_000,
+    TEN_MILLION: 10_000_000,
+}
 EPOCHS = {MILLION: 3, "fb13": 12, "oewn-2024": 12}
 
 

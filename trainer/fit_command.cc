@@ -139,7 +139,7 @@ absl::Status RunFit(const FitCommand& command, Cohort& cohort, ThreadPool& pool)
   if (!recall && input->from && input->from->index) recall = input->from->index->target_recall;
   KG_ASSIGN_OR_RETURN(FitResult result, Fit(*std::move(input), surroundings));
   progress.Note(Describe(result.file.calibration));
-  if (cohort.alone()) KG_RETURN_IF_ERROR(AddIndex(result.file, recall, pool, progress));
+  if (cohort.alone()) KG_RETURN_IF_ERROR(IndexIfWanted(result.file, recall, pool, progress));
   const absl::Status worthy = command.publication.Judge(result.validation);
   KG_ASSIGN_OR_RETURN(const std::string version,
                       Save(command, result.file, worthy.ok(), cohort, pool));

@@ -74,7 +74,7 @@ absl::Status ImportCommand::Run(ThreadPool& pool) const {
   Json metrics = {{"imported_from", source.layout}};
   if (!file.train.empty()) KG_RETURN_IF_ERROR(Study(files, file, metrics, pool, progress));
   file.metrics = metrics.dump();
-  KG_RETURN_IF_ERROR(AddIndex(file, recall, pool, progress));
+  KG_RETURN_IF_ERROR(IndexIfWanted(file, recall, pool, progress));
   KG_ASSIGN_OR_RETURN(const std::string version, SaveModel(file, files.out));
   progress.Note(fmt::format("wrote {} (version {})", files.out, version));
   return absl::OkStatus();

@@ -293,8 +293,8 @@ absl::StatusOr<Index> BuildIndex(const ModelFile& file, float recall, ThreadPool
   return std::move(builder).Finish();
 }
 
-absl::Status AddIndex(ModelFile& file, std::optional<float> recall, ThreadPool& pool,
-                      Progress& progress) {
+absl::Status IndexIfWanted(ModelFile& file, std::optional<float> recall, ThreadPool& pool,
+                           Progress& progress) {
   const Matrix& table = file.weights.entities;
   if (recall ? *recall >= 1 : table.rows() < kLeastEntities) return absl::OkStatus();
   if (table.cols() > kWidestRow) {

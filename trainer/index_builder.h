@@ -18,8 +18,8 @@ absl::StatusOr<Index> BuildIndex(const ModelFile& file, float recall, ThreadPool
 
 // Gives the model an index if `recall` is below 1, or is absent and the table is large enough to
 // gain.
-absl::Status AddIndex(ModelFile& file, std::optional<float> recall, ThreadPool& pool,
-                      Progress& progress);
+absl::Status IndexIfWanted(ModelFile& file, std::optional<float> recall, ThreadPool& pool,
+                           Progress& progress);
 
 // One line on what the index is good for.
 std::string Describe(const Index& index);

@@ -136,9 +136,8 @@ class Tuner {
       KG_RETURN_IF_ERROR(Try({.settings = *space_.At(point), .point = point}));
     }
     fmt::print(
-        "validation MRR {:.4f} in trial {} of {}; the defaults had {:.4f}\nthat model is in {}, "
-        "and its "
-        "settings in {}\n",
+        "validation MRR {:.4f} in trial {} of {}; the defaults had {:.4f}\n"
+        "that model is in {}, and its settings in {}\n",
         Best().mrr, Best().trial, trials_.size(), trials_[0].mrr, out_, config_);
     return absl::OkStatus();
   }
@@ -208,7 +207,7 @@ class Tuner {
     trial.best = true;
     file.choices = Json(trial.settings).dump();
     MarkAsFound(trial, file);
-    KG_RETURN_IF_ERROR(AddIndex(file, std::nullopt, pool_, progress_));
+    KG_RETURN_IF_ERROR(IndexIfWanted(file, std::nullopt, pool_, progress_));
     KG_RETURN_IF_ERROR(SaveModel(file, out_).status());
     return WriteAtomically(
         config_, fmt::format("# Trial {}: validation MRR {:.4f}\n{}", trial.trial, trial.mrr,

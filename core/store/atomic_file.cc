@@ -64,20 +64,16 @@ void SyncFolderOf(const std::string& path) {
   close(folder);
 }
 
-absl::Status PutInPlace(FILE* file, const std::string& partial, const std::string& path) {
-  KG_RETURN_IF_ERROR(Check(std::fflush(file) == 0 && fsync(fileno(file)) == 0 &&
-                               std::rename(partial.c_str(), path.c_str()) == 0,
-                           path));
-  SyncFolderOf(path);
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status WriteAtomically(const Destination& destination, absl::FunctionRef<bool(FILE*)> write) {
   return WithPartialFile(destination, [&](FILE* file, const std::string& partial) {
-    KG_RETURN_IF_ERROR(Check(write(file), destination.path));
-    return PutInPlace(file, partial, destination.path);
+    const std::string& path = destination.path;
+    KG_RETURN_IF_ERROR(Check(write(file) && std::fflush(file) == 0 && fsync(fileno(file)) == 0 &&
+                                 std::rename(partial.c_str(), path.c_str()) == 0,
+                             path));
+    SyncFolderOf(path);
+    return absl::OkStatus();
   });
 }
 
